@@ -1,0 +1,1 @@
+"""Tells a university which students need help while there is still time."""

@@ -1,0 +1,5 @@
+"""`python -m studpred` is the same as `studpred`."""
+
+from studpred.cli import main
+
+main()

@@ -1,0 +1,47 @@
+"""The `studpred` command. Its modules import heavy libraries inside each command, to start quickly."""
+
+import logging
+import os
+import signal
+import sys
+import warnings
+
+import psycopg2
+import typer
+
+from studpred.cli import files, local, models, reporting, sources, status, students, warehouse
+from studpred.errors import StudpredError
+from studpred.warehouse.database import describe_error
+
+app = typer.Typer(
+    help="Tells a university which students need help while there is still time.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for commands in (local, sources, files, models, status, reporting, students, warehouse):
+    app.add_typer(commands.app)
+
+
+def main() -> None:
+    _show_progress_only()
+    # So that `kill` stops embedded servers just as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="studpred")
+    except (StudpredError, psycopg2.Error, OSError) as error:
+        if os.environ.get("STUDPRED_DEBUG"):
+            raise
+        sys.exit(f"Error: {describe_error(error) if isinstance(error, psycopg2.Error) else error}")
+
+
+def _show_progress_only() -> None:
+    """Our own log is the progress display. Libraries' logs and warnings are for developers."""
+    if not os.environ.get("STUDPRED_DEBUG"):
+        warnings.simplefilter("ignore")
+        logging.getLogger().addHandler(logging.NullHandler())
+    progress = logging.getLogger("studpred")
+    progress.setLevel(logging.INFO)
+    progress.addHandler(logging.StreamHandler())
+    progress.propagate = False

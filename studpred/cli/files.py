@@ -1,0 +1,5 @@
+"""The command that imports files."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands that run Airflow on this machine."""
+
+import typer
+
+app = typer.Typer()

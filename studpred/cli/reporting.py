@@ -1,0 +1,5 @@
+"""Commands that write reports and exports."""
+
+import typer
+
+app = typer.Typer()

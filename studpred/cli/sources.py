@@ -1,0 +1,5 @@
+"""Commands that connect and load an institution's databases."""
+
+import typer
+
+app = typer.Typer()

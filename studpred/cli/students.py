@@ -1,0 +1,5 @@
+"""Commands for data-protection requests."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,1 @@
+"""How good predictions are: metrics, fairness, drift and the papers' experiments."""

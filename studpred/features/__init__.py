@@ -1,0 +1,1 @@
+"""What was known about students on a given night, as frames."""

@@ -1,0 +1,62 @@
+"""Which students are looked at, on which nights.
+
+A training example is a past night replayed. An offering that ran from 1 October, cut at 4 November, gives
+one row per student still enrolled on day 34, holding what was known by the end of that day. Tonight's
+scoring is the same query with tonight's date.
+"""
+
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from studpred.settings import Settings
+from studpred.warehouse.database import Database
+from studpred.warehouse.frames import read_frame
+
+OFFERING_KEY = ["term_code", "course_code"]
+ENROLMENT_KEY = [*OFFERING_KEY, "student_id"]
+NIGHTS_PER_TERM = 10
+TRAINING_ROWS = 200_000
+
+
+@dataclass(frozen=True)
+class Cuts:
+    nights: pd.DataFrame  # term_code, course_code, as_of
+    as_of: date  # no night is later than this
+
+
+def choose_running(warehouse: Database, settings: Settings, as_of: date) -> Cuts:
+    return Cuts(read_frame(warehouse, "features/cohort:running", as_of=as_of), as_of)
+
+
+def choose_past_nights(warehouse: Database, settings: Settings, as_of: date) -> Cuts:
+    """Nights of finished offerings. A large campus gets fewer for each offering, but always at least one."""
+    nights = read_frame(
+        warehouse,
+        "features/cohort:past_nights",
+        as_of=as_of,
+        history_terms=settings.training.history_terms,
+        nights_per_term=NIGHTS_PER_TERM,
+    )
+    share = TRAINING_ROWS / max(nights.pop("student_count").sum(), 1)
+    draws = nights.assign(draw=np.random.default_rng(settings.training.seed).random(len(nights)))
+    is_first = draws.groupby(OFFERING_KEY)["draw"].rank() == 1
+    return Cuts(nights[is_first | (draws["draw"] < share)], as_of)
+
+
+def load_cohort(warehouse: Database, cuts: Cuts) -> pd.DataFrame:
+    """Fills the temporary table `cohort`, which feature queries join, and returns it indexed by `row_id`."""
+    warehouse.execute(
+        "features/cohort:create",
+        term_codes=cuts.nights["term_code"].tolist(),
+        course_codes=cuts.nights["course_code"].tolist(),
+        dates=cuts.nights["as_of"].dt.date.tolist(),
+    )
+    return read_frame(warehouse, "features/cohort:read").set_index("row_id")
+
+
+def load_outcomes(warehouse: Database, settings: Settings, as_of: date) -> pd.DataFrame:
+    """Each finished enrolment's `outcome`, `grade`, `score` and `is_at_risk` (failed or withdrew)."""
+    return read_frame(warehouse, "features/cohort:outcomes", as_of=as_of)

@@ -1,0 +1,1 @@
+"""What runs on one machine: embedded PostgreSQL and Airflow, and the simulated campus."""

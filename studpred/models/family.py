@@ -1,0 +1,70 @@
+"""The interface that the pipeline sees of every model family."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from studpred.features.cohort import ENROLMENT_KEY, Cuts, choose_past_nights, choose_running, load_outcomes
+from studpred.features.examples import Examples
+from studpred.settings import Settings
+from studpred.warehouse.database import Database
+
+
+@dataclass
+class Model(ABC):
+    """A fitted model is these two fields and nothing else, so it is stored without pickle."""
+
+    arrays: dict[str, np.ndarray]  # numeric
+    meta: dict[str, Any]  # JSON
+
+    method: ClassVar[str]  # a few words for readers, shown beside each prediction
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, examples: Examples, labels: pd.DataFrame, settings: Settings) -> Self:
+        """`labels` has the index of `examples.rows`. The same data and seed give the same model.
+
+        Raises `NotEnoughData` with a plain reason.
+        """
+
+    @abstractmethod
+    def predict(self, examples: Examples) -> pd.DataFrame:
+        """The family's outputs, with the index of `examples.rows`."""
+
+    def report(self, examples: Examples) -> pd.DataFrame:
+        """What is stored for publishing: enrolment keys and outputs, with any explanation in words."""
+        return examples.rows.filter(ENROLMENT_KEY).join(self.predict(examples))
+
+    def forget(self, student_id: str) -> bool:
+        """Drops whatever the model holds on one student. Returns whether there was anything."""
+        return False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Family:
+    name: str
+    model: type[Model]
+    # A simple method with the same outputs. It serves whenever the model cannot beat it.
+    baseline: type[Model]
+    # A failed load of any of these holds the family back.
+    datasets: tuple[str, ...]
+    # Training, backtests and scoring all read through this. Raises `NotEnoughData` when a source is absent.
+    load: Callable[[Database, Settings, Cuts], Examples]
+    # What was known on a date of how things turned out, one row for each value of `key`.
+    load_labels: Callable[[Database, Settings, date], pd.DataFrame] = load_outcomes
+    key: tuple[str, ...] = tuple(ENROLMENT_KEY)
+    choose_training: Callable[[Database, Settings, date], Cuts] = choose_past_nights
+    choose_scoring: Callable[[Database, Settings, date], Cuts] = choose_running
+    # Both take predictions and labels. The gate compares each row's loss; people read the measures.
+    loss_name: str
+    compute_losses: Callable[[pd.DataFrame, pd.DataFrame], pd.Series]
+    measure: Callable[[pd.DataFrame, pd.DataFrame], dict[str, float]]
+    # Numeric outputs that the early warning receives, as the columns `<family>_<output>`.
+    signals: tuple[str, ...] = ()
+    # Numeric columns of `rows` that the drift check watches, with their plain names.
+    watched: tuple[tuple[str, str], ...] = ()

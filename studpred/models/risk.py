@@ -1,0 +1,38 @@
+"""Measures for a predicted `risk` against the label `is_at_risk`."""
+
+import numpy as np
+import pandas as pd
+
+
+def compute_auc(risk: np.ndarray, is_at_risk: np.ndarray) -> float:
+    """The Mann-Whitney form, which spares scoring the seconds it takes to import scikit-learn."""
+    positives = is_at_risk.sum()
+    pairs = float(positives) * (len(is_at_risk) - positives)
+    ranks = pd.Series(risk).rank().to_numpy()
+    return (
+        float((ranks[is_at_risk == 1].sum() - positives * (positives + 1.0) / 2) / pairs) if pairs else np.nan
+    )
+
+
+def compute_calibration_error(risk: np.ndarray, is_at_risk: np.ndarray) -> float:
+    """The mean gap between predicted and observed rates, over ten bins of equal count."""
+    bins = np.array_split(np.argsort(risk, kind="stable"), 10)
+    return float(sum(abs(risk[rows].sum() - is_at_risk[rows].sum()) for rows in bins) / len(risk))
+
+
+def compute_brier_losses(predictions: pd.DataFrame, labels: pd.DataFrame) -> pd.Series:
+    return (predictions["risk"] - labels["is_at_risk"]) ** 2
+
+
+def measure_risk(predictions: pd.DataFrame, labels: pd.DataFrame) -> dict[str, float]:
+    scored = predictions["risk"].dropna()
+    risk, is_at_risk = scored.to_numpy(float), labels.loc[scored.index, "is_at_risk"].to_numpy(int)
+    if not len(risk):
+        return {}
+    top_fifth = np.argsort(-risk, kind="stable")[: max(len(risk) // 5, 1)]
+    return {
+        "AUC": compute_auc(risk, is_at_risk),
+        "Brier score": float(np.mean((risk - is_at_risk) ** 2)),
+        "calibration error": compute_calibration_error(risk, is_at_risk),
+        "at risk among the top fifth": float(is_at_risk[top_fifth].mean()),
+    }

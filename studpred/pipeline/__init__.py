@@ -1,0 +1,1 @@
+"""The steps that both the DAGs and the commands call."""

@@ -1,0 +1,1 @@
+"""Which rows are let in: expectation suites and quarantine."""

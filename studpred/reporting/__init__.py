@@ -1,0 +1,1 @@
+"""What people read: the report, model cards and exports."""

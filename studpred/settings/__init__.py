@@ -1,0 +1,62 @@
+"""`studpred.toml`, validated on load. Secrets are never in it."""
+
+import os
+import tomllib
+from pathlib import Path
+
+from pydantic import Field, ValidationError
+
+from studpred.errors import StudpredError
+from studpred.settings.campus import Campus, Grading, Probation
+from studpred.settings.moodle import Moodle
+from studpred.settings.operations import Operations
+from studpred.settings.outlook import Outlook
+from studpred.settings.reporting import Retention, Watchlist
+from studpred.settings.section import Section
+from studpred.settings.sources import Quality, Source
+from studpred.settings.survey import Survey
+from studpred.settings.training import Training
+
+
+class Settings(Section):
+    campus: Campus = Campus()
+    grading: Grading = Grading()
+    probation: Probation = Probation()
+    sources: dict[str, Source] = Field(default_factory=dict)
+    moodle: Moodle = Moodle()
+    quality: Quality = Quality()
+    survey: Survey = Survey()
+    outlook: Outlook = Outlook()
+    training: Training = Training()
+    watchlist: Watchlist = Watchlist()
+    retention: Retention = Retention()
+    operations: Operations = Operations()
+
+
+def find_settings_file() -> Path:
+    return Path(os.environ.get("STUDPRED_CONFIG") or "studpred.toml").expanduser().absolute()
+
+
+def load_settings(path: Path | None = None) -> Settings:
+    """The defaults apply when there is no `./studpred.toml`, but a file that was named must exist.
+
+    Validators find the file's folder in their context, to resolve relative paths against it.
+    """
+    is_named = path is not None or bool(os.environ.get("STUDPRED_CONFIG"))
+    path = path or find_settings_file()
+    if not is_named and not path.exists():
+        return Settings()
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return Settings.model_validate(values, context={"folder": path.parent})
+    except OSError as error:
+        raise StudpredError(f"Cannot read the settings file {path}: {error.strerror}.") from error
+    except ValidationError as error:
+        problems = (
+            f"{'.'.join(map(str, problem['loc']))}: "
+            + ("no such setting" if problem["type"] == "extra_forbidden" else problem["msg"])
+            for problem in error.errors()
+        )
+        raise StudpredError(f"{path}: {'; '.join(problems)}") from error
+    except ValueError as error:
+        raise StudpredError(f"{path} is not valid UTF-8 TOML: {error}") from error

@@ -1,0 +1,18 @@
+"""When models are retrained, and on what."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from studpred.settings.section import Section
+
+
+class Training(Section):
+    seed: int = Field(0, ge=0, lt=2**31)
+    # Retraining waits for this share of a term's results, or this many days after the term's end.
+    results_share: float = Field(0.9, gt=0, le=1)
+    results_deadline_days: int = Field(42, ge=0)
+    # The most recent finished terms that models learn from.
+    history_terms: int = Field(6, ge=1)
+    # The survey's family is not offered: answers never feed a student's risk.
+    early_warning_inputs: tuple[Literal["transfer", "fig", "dapamt"], ...] = ("transfer", "fig", "dapamt")

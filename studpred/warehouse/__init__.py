@@ -1,0 +1,1 @@
+"""PostgreSQL: connections, COPY, migrations and the model store."""

@@ -1,0 +1,40 @@
+"""Builds and upgrades the warehouse from the numbered files in `sql/migrations/`."""
+
+from studpred.errors import StudpredError
+from studpred.paths import find_bundled
+from studpred.warehouse.database import Database
+
+
+def list_pending(warehouse: Database) -> list[str]:
+    known = sorted(path.stem for path in (find_bundled("sql") / "migrations").glob("*.sql"))
+    if not warehouse.fetch_value("warehouse/migrations:exists"):
+        return known
+    applied = {row.name for row in warehouse.fetch("warehouse/migrations:applied")}
+    if newer := applied.difference(known):
+        raise StudpredError(
+            f"A newer studpred built this warehouse (migration {max(newer)}). Upgrade studpred."
+        )
+    return [name for name in known if name not in applied]
+
+
+def migrate(warehouse: Database) -> list[str]:
+    """Applies every pending migration, or none. Returns their names."""
+    with warehouse.lock("migrate"), warehouse.transaction():
+        pending = list_pending(warehouse)
+        for name in pending:
+            warehouse.execute(f"migrations/{name}")
+            warehouse.execute("warehouse/migrations:record", name=name)
+    return pending
+
+
+def open_warehouse(url: str) -> Database:
+    """Connects, and builds the schema in an empty database. Upgrading one is left to `studpred migrate`."""
+    warehouse = Database(url)
+    with warehouse.lock("migrate"):
+        if not warehouse.fetch_value("warehouse/migrations:exists"):
+            migrate(warehouse)
+        elif list_pending(warehouse):
+            raise StudpredError(
+                "The warehouse is from an older studpred. Back it up, then run `studpred migrate`."
+            )
+    return warehouse
