@@ -15,17 +15,18 @@ CREATE TABLE model.versions (
     input_versions jsonb NOT NULL DEFAULT '{}',  -- the family versions that feed an early warning
     -- {"held_out": text, "rows": n, "loss_name": text, "model": {measure: value}, "baseline": {...}}
     backtest jsonb NOT NULL DEFAULT '{}',
-    reference jsonb NOT NULL DEFAULT '{}',  -- what inputs and scores looked like, for the drift checks
     card_html text,
     payload bytea NOT NULL,  -- safetensors, never pickle
     payload_sha256 text NOT NULL
 );
 
--- The newest promotion that was not rolled back serves.
+-- The latest promotion that was not rolled back serves. Latest goes by `effective_date` first, so that
+-- retraining for a past date does not displace a model that has seen more.
 CREATE TABLE model.promotions (
     promotion_id integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     version_id integer NOT NULL REFERENCES model.versions,
     reason text NOT NULL,
+    effective_date date NOT NULL DEFAULT '-infinity',
     promoted_at timestamptz NOT NULL DEFAULT now(),
     rolled_back_at timestamptz
 );
@@ -35,7 +36,7 @@ SELECT DISTINCT ON (family)
     family, version_id, method, is_baseline, as_of, backtest, reason, promoted_at
 FROM model.promotions JOIN model.versions USING (version_id)
 WHERE rolled_back_at IS NULL
-ORDER BY family, promotion_id DESC;
+ORDER BY family, effective_date DESC, promotion_id DESC;
 
 -- Each try at training, whatever came of it, against the results that it saw.
 CREATE TABLE model.attempts (

@@ -14,10 +14,12 @@ EARLY_WARNING = "early_warning"
 MODEL_NAMES = (*FAMILY_NAMES, EARLY_WARNING)
 
 
+def require_name(name: str, choices: tuple[str, ...]) -> str:
+    if name not in choices:
+        raise StudpredError(f"{name!r} is not among the families {', '.join(choices)}.")
+    return name
+
+
 def load_family(name: str) -> "Family":
     """Imported on demand, because torch takes seconds to load."""
-    if name not in MODEL_NAMES:
-        raise StudpredError(
-            f"There is no model family called {name!r}. Choose from {', '.join(MODEL_NAMES)}."
-        )
-    return import_module(f"studpred.models.{name}").FAMILY
+    return import_module(f"studpred.models.{require_name(name, MODEL_NAMES)}").FAMILY

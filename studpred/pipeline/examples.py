@@ -27,3 +27,8 @@ def load_training(
     if labels.empty:
         raise NotEnoughData(f"nothing had finished, with its results known, by {as_of}")
     return examples.select(labels.index), labels
+
+
+def list_terms(warehouse: Database) -> list[str]:
+    """In the order that they end."""
+    return [term.term_code for term in warehouse.fetch("models/training:terms")]

@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from datetime import date, timedelta
 from pathlib import Path
 
 from pydantic import Field, ValidationError
@@ -31,6 +32,15 @@ class Settings(Section):
     watchlist: Watchlist = Watchlist()
     retention: Retention = Retention()
     operations: Operations = Operations()
+
+    def resolve_as_of(self, as_of: date | None) -> date:
+        """Yesterday by default. A list dated in the future would stand in the way of every real night's."""
+        yesterday = self.campus.find_yesterday()
+        if as_of and as_of > yesterday + timedelta(days=1):
+            raise StudpredError(
+                f"{as_of} is in the future. The last campus day that has ended is {yesterday}."
+            )
+        return as_of or yesterday
 
 
 def find_settings_file() -> Path:

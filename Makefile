@@ -1,0 +1,49 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-slow lint bench postgres browser redis
+
+demo: .venv/installed postgres
+	@$(BIN)/studpred demo
+
+test: .venv/installed-dev postgres browser
+	$(BIN)/pytest
+
+test-slow: .venv/installed-dev postgres redis
+	$(BIN)/pytest -m slow
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: .venv/installed-bench postgres
+	$(BIN)/python -m benchmarks.pipeline
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "studpred needs Python 3.11 or later: make PYTHON=python3.11")'
+	@echo "Installing studpred into .venv; the first time takes a few minutes."
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e .
+	@touch $@
+
+.venv/installed-%: .venv/installed
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[$*]'
+	@touch $@
+
+# Installs a Debian package where that needs no password, and otherwise says what to run.
+define install
+{ sudo=$$([ "$$(id -u)" = 0 ] || echo sudo -n); command -v apt-get >/dev/null && $$sudo apt-get update -qq \
+&& $$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y $(1); } \
+|| { echo "Install $(1) with 'sudo apt-get install $(1)' or 'brew install $(2)', then run make again."; exit 1; }
+endef
+
+postgres: .venv/installed
+	@$(BIN)/python -c 'from studpred.local.postgres import find_programs; find_programs()' 2>/dev/null \
+	|| $(call install,postgresql,postgresql)
+
+browser:
+	@command -v chromium >/dev/null || $(call install,chromium,chromium)
+
+redis:
+	@command -v redis-server >/dev/null || $(call install,redis-server,redis)

@@ -1,0 +1,19 @@
+-- name: published
+SELECT
+    term_code, course_code, student_id, version_id, outputs::text,
+    EXISTS (
+        SELECT FROM reporting.contacts AS contact
+        WHERE contact.student_id = scores.student_id AND contact.contact_date BETWEEN term.start_date AND term.end_date
+    ) AS is_contacted
+FROM model.scores JOIN model.score_runs USING (run_id) JOIN core.terms AS term USING (term_code)
+WHERE family = %(family)s AND term_code = %(term_code)s AND is_published AND as_of <= %(as_of)s
+
+-- name: clear
+DELETE FROM model.performance WHERE family = %(family)s AND term_code = %(term_code)s
+
+-- name: recent_terms
+SELECT term_code FROM core.terms
+WHERE end_date <= %(as_of)s
+    AND NOT EXISTS (SELECT FROM model.performance WHERE term_code = terms.term_code AND as_of > %(as_of)s)
+ORDER BY end_date DESC
+LIMIT 3

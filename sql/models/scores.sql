@@ -1,0 +1,37 @@
+-- name: failed_loads
+-- The newest load of each dataset from each source. A refused file changed nothing, so it does not count.
+SELECT source, dataset
+FROM (
+    SELECT DISTINCT ON (source, dataset) source, dataset, status
+    FROM core.loads
+    WHERE dataset = ANY (%(datasets)s) AND source = ANY (%(sources)s) AND NOT is_import
+    ORDER BY source, dataset, load_id DESC
+) AS newest
+WHERE status <> 'loaded'
+ORDER BY source, dataset
+
+-- name: open_run
+-- Gives no row when the night was published and has been overtaken: what was said then stays on record.
+INSERT INTO model.score_runs AS run (family, as_of, version_id) VALUES (%(family)s, %(as_of)s, %(version_id)s)
+ON CONFLICT (family, as_of) DO UPDATE SET version_id = excluded.version_id, is_published = false
+WHERE NOT run.is_published OR NOT EXISTS (
+    SELECT FROM model.score_runs AS later WHERE later.family = run.family AND later.as_of > run.as_of
+)
+RETURNING run_id
+
+-- name: clear_run
+-- Also drops the nights before the last published one, but for one a month, which is kept to be graded.
+WITH published AS (
+    SELECT as_of FROM model.score_runs WHERE family = %(family)s AND is_published
+), dropped AS (
+    DELETE FROM model.score_runs
+    WHERE family = %(family)s AND run_id <> %(run_id)s AND as_of < (SELECT max(as_of) FROM published)
+        AND as_of NOT IN (SELECT min(as_of) FROM published GROUP BY date_trunc('month', as_of))
+    RETURNING run_id
+)
+DELETE FROM model.scores WHERE run_id = ANY (array(SELECT run_id FROM dropped) || %(run_id)s)
+
+-- name: signal
+SELECT term_code, course_code, student_id, as_of, (outputs ->> %(signal)s)::float8 AS value
+FROM model.scores JOIN model.score_runs USING (run_id)
+WHERE run_id = (SELECT run_id FROM model.score_runs WHERE version_id = %(version_id)s AND as_of = %(as_of)s)

@@ -1,0 +1,33 @@
+"""Turns stored versions back into models."""
+
+from studpred.errors import StudpredError
+from studpred.models import load_family
+from studpred.models.family import Model
+from studpred.warehouse.database import Database
+from studpred.warehouse.store import Version, pack_model, read_version
+
+
+def restore_model(version: Version) -> Model:
+    family = load_family(version.family)
+    return (family.baseline if version.is_baseline else family.model)(version.arrays, version.meta)
+
+
+def forget_student(warehouse: Database, student_id: str) -> int:
+    """Rewrites every stored version that holds something on the student. Returns how many did."""
+    rewritten = 0
+    for listed in warehouse.fetch("models/store:list"):
+        family = load_family(listed.family)
+        if family.model.forget is family.baseline.forget is Model.forget:
+            continue
+        try:
+            model = restore_model(read_version(warehouse, listed.version_id))
+        except StudpredError:
+            # A damaged payload can be neither used nor searched, so all of it goes. It stays damaged.
+            warehouse.execute(
+                "models/store:rewrite", version_id=listed.version_id, payload=b"", payload_sha256=""
+            )
+            continue
+        if model.forget(student_id):
+            packed = pack_model(model.arrays, model.meta)
+            rewritten += warehouse.execute("models/store:rewrite", version_id=listed.version_id, **packed)
+    return rewritten
