@@ -1,0 +1,118 @@
+"""A small university whose scores are written straight into the model store."""
+
+import json
+from datetime import date, timedelta
+
+from studpred.pipeline.publish import publish
+from studpred.settings import Settings
+from studpred.settings.reporting import Watchlist
+from tests.support import insert, query
+
+TERM = "2025-01"
+NIGHT = date(2025, 2, 10)
+
+
+def on_day(number):
+    return NIGHT + timedelta(days=number)
+
+
+def enrol(warehouse, advisers, courses=("MATH",), term=TERM, start="2025-01-06", end="2025-04-30"):
+    """`advisers` maps each student to their adviser. Everyone takes every course."""
+    query(
+        warehouse,
+        """
+        INSERT INTO core.terms VALUES (%s, %s, %s) ON CONFLICT DO NOTHING;
+        INSERT INTO core.offerings (term_code, course_code, title, start_date, end_date)
+        SELECT %s, code, initcap(code), %s, %s FROM unnest(%s) AS code ON CONFLICT DO NOTHING;
+        INSERT INTO core.students (student_id, full_name, adviser_id, adviser_name)
+        SELECT id, 'Student ' || id, adviser, 'Adviser ' || adviser
+        FROM unnest(%s::text[], %s::text[]) AS given (id, adviser) ON CONFLICT DO NOTHING;
+        INSERT INTO core.profiles (term_code, student_id, programme)
+        SELECT %s, unnest(%s), 'Science' ON CONFLICT DO NOTHING;
+        """,
+        *(term, start, end, term, start, end, list(courses)),
+        *(list(advisers), list(advisers.values()), term, list(advisers)),
+    )
+    rows = [{"term_code": term, "course_code": c, "student_id": s} for s in advisers for c in courses]
+    insert(warehouse, "core.enrolments", rows)
+
+
+def add_version(warehouse, family, is_baseline=False):
+    return query(
+        warehouse,
+        "INSERT INTO model.versions (family, method, is_baseline, as_of, payload, payload_sha256) "
+        "VALUES (%s, 'test method', %s, '2025-01-01', '', '') RETURNING version_id",
+        family,
+        is_baseline,
+    )[0].version_id
+
+
+def store_scores(warehouse, family, as_of, outputs, term=TERM, is_baseline=False):
+    """`outputs` maps (student, course) to a family's outputs. Returns the model version."""
+    known = query(warehouse, "SELECT version_id FROM model.versions WHERE family = %s", family)
+    version = known[0].version_id if known else add_version(warehouse, family, is_baseline)
+    with warehouse.transaction():
+        query(warehouse, "DELETE FROM model.score_runs WHERE (family, as_of) = (%s, %s)", family, as_of)
+        (run,) = query(
+            warehouse,
+            "INSERT INTO model.score_runs (family, as_of, version_id) VALUES (%s, %s, %s) RETURNING run_id",
+            *(family, as_of, version),
+        )
+        keys = {"run_id": run.run_id, "term_code": term}
+        rows = [
+            {**keys, "student_id": student, "course_code": course, "outputs": json.dumps(output)}
+            for (student, course), output in outputs.items()
+        ]
+        insert(warehouse, "model.scores", rows)
+    return version
+
+
+def store_risks(warehouse, as_of, risks, term=TERM):
+    """`risks` maps a student (in MATH), or a student and course, to their early-warning risk."""
+    outputs = {
+        key if isinstance(key, tuple) else (key, "MATH"): {
+            "risk": risk,
+            "reasons": ["Has not handed in Essay 2", "Was last online 9 days ago"] if risk else [],
+            "basis": "this course's history",
+            "note": None,
+            "not_scored_reason": "Too early to tell" if risk is None else None,
+        }
+        for key, risk in risks.items()
+    }
+    return store_scores(warehouse, "early_warning", as_of, outputs, term)
+
+
+def publish_risks(warehouse, as_of, risks, term=TERM, **watchlist):
+    store_risks(warehouse, as_of, risks, term)
+    return publish(warehouse, Settings(watchlist=Watchlist(**watchlist)), as_of)
+
+
+def store_other_families(warehouse, as_of, students):
+    in_math = [(student, "MATH") for student in students]
+    transfer = {"risk": 0.4, "route": "related courses"}
+    store_scores(warehouse, "transfer", as_of, dict.fromkeys(in_math, transfer), is_baseline=True)
+    forecast = {
+        "grade": "C",
+        "probability": 0.6,
+        "distribution": {"C": 0.6, "F": 0.4},
+        "risk": 0.4,
+        "explanation": "Like 20 past students",
+    }
+    store_scores(warehouse, "fig", as_of, dict.fromkeys(in_math, forecast))
+    outlook = {"average": 55.0, "average_low": 45.0, "average_high": 65.0, "probation_risk": 0.3}
+    store_scores(warehouse, "dapamt", as_of, {(student, None): outlook for student in students})
+    survey = {"outcome": "overall", "predicted": 5.1, "observed": 4.9, "drivers": ["Feedback lowers it"]}
+    groups = {(None, "MATH"): {**survey, "respondents": 5}, (None, "ART"): {**survey, "respondents": 4}}
+    store_scores(warehouse, "cream", as_of, groups)
+
+
+def list_tables(database):
+    statement = "SELECT table_name FROM information_schema.tables WHERE table_schema = 'reporting' ORDER BY 1"
+    return [row.table_name for row in query(database, statement)]
+
+
+def read_everything(database):
+    return {
+        table: query(database, f"SELECT * FROM reporting.{table} AS whole ORDER BY whole::text")
+        for table in list_tables(database)
+    }
