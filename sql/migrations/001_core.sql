@@ -40,6 +40,30 @@ CREATE TABLE core.students (
     source text NOT NULL DEFAULT ''
 );
 
+-- A person's id in another system, such as a card number. Both dates are included. Where two rows overlap,
+-- the one that starts later holds.
+CREATE TABLE core.identities (
+    id_system text NOT NULL,  -- the name of the source that uses this id
+    external_id text NOT NULL,
+    student_id text NOT NULL,
+    valid_from date NOT NULL DEFAULT '-infinity',
+    valid_until date,
+    source text NOT NULL DEFAULT '',
+    PRIMARY KEY (id_system, external_id, valid_from)
+);
+CREATE INDEX ON core.identities (student_id);
+
+-- The offerings that a Moodle course serves, and when. Both dates are included.
+CREATE TABLE core.course_links (
+    moodle_course text NOT NULL,  -- its short name, ID number or numeric id
+    term_code text NOT NULL,
+    course_code text NOT NULL,
+    valid_from date,
+    valid_until date,
+    source text NOT NULL DEFAULT '',
+    PRIMARY KEY (moodle_course, term_code, course_code)
+);
+
 -- By term, because today's year of study would tell a model who survived the first year.
 CREATE TABLE core.profiles (
     term_code text NOT NULL,
@@ -179,7 +203,8 @@ CREATE TABLE core.daily_activity (
     student_id text NOT NULL,
     activity_id text NOT NULL,  -- a deleted activity may have no row in core.activities
     event_date date NOT NULL,
-    event_count integer NOT NULL
+    event_count integer NOT NULL,
+    source text NOT NULL DEFAULT ''
 );
 CREATE INDEX daily_activity_by_offering ON core.daily_activity (term_code, course_code);
 
@@ -188,14 +213,16 @@ CREATE TABLE core.hourly_swipes (
     place text NOT NULL,  -- library or dormitory
     event_date date NOT NULL,
     event_hour smallint NOT NULL,
-    event_count integer NOT NULL
+    event_count integer NOT NULL,
+    source text NOT NULL DEFAULT ''
 );
 CREATE INDEX hourly_swipes_by_date ON core.hourly_swipes (event_date);
 
 CREATE TABLE core.daily_loans (
     student_id text NOT NULL,
     event_date date NOT NULL,
-    event_count integer NOT NULL
+    event_count integer NOT NULL,
+    source text NOT NULL DEFAULT ''
 );
 CREATE INDEX daily_loans_by_date ON core.daily_loans (event_date);
 

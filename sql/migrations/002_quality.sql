@@ -1,6 +1,6 @@
 -- Rows on their way in, rows turned away, and the record of each load.
 
-CREATE SCHEMA staging;
+CREATE SCHEMA staging;  -- its tables last only as long as the transaction of their load
 CREATE SCHEMA quarantine;
 
 -- One row for each dataset in each run of a source. A load that was killed stays `running`.
@@ -21,6 +21,7 @@ CREATE TABLE core.loads (
     filters jsonb NOT NULL DEFAULT '{}',
     message text
 );
+CREATE INDEX ON core.loads (source, dataset, load_id);
 
 CREATE TABLE quarantine.rows (
     quarantine_id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
@@ -29,5 +30,51 @@ CREATE TABLE quarantine.rows (
     as_of date NOT NULL,
     reason text NOT NULL,
     student_id text,  -- as the source gave it, so that erasure can find the row
-    row_values jsonb NOT NULL
+    row_values jsonb NOT NULL,
+    is_sample boolean NOT NULL DEFAULT false  -- from a load that was held back, which will read it again
+);
+CREATE INDEX ON quarantine.rows (source, dataset);
+
+-- Each night reads the events from `overlap_date` on, and those with an id above `overlap_id`.
+CREATE TABLE core.event_watermarks (
+    source text NOT NULL,
+    dataset text NOT NULL,
+    overlap_date date NOT NULL,
+    overlap_id bigint,
+    highest_id bigint,
+    PRIMARY KEY (source, dataset)
+);
+
+-- Every event already taken that the next night will read again.
+CREATE TABLE core.event_ledger (
+    source text NOT NULL,
+    dataset text NOT NULL,
+    event_id text NOT NULL,
+    event_date date
+);
+
+-- Events taken for each day, whatever became of them. Retention leaves this record alone.
+CREATE TABLE core.event_totals (
+    source text NOT NULL,
+    dataset text NOT NULL,
+    event_date date NOT NULL,
+    event_count bigint NOT NULL,
+    PRIMARY KEY (source, dataset, event_date)
+);
+
+-- Days on which an operator has said that few or no events are the truth.
+CREATE TABLE core.quiet_days (
+    quiet_date date PRIMARY KEY,
+    reason text NOT NULL,
+    accepted_at timestamptz NOT NULL DEFAULT now()
+);
+
+-- A digest of an offering's rows when they were last merged in full. While it matches, they are not copied.
+CREATE TABLE core.fingerprints (
+    source text NOT NULL,
+    dataset text NOT NULL,
+    term_code text NOT NULL,
+    course_code text NOT NULL,
+    fingerprint text NOT NULL,
+    PRIMARY KEY (source, dataset, term_code, course_code)
 );

@@ -1,0 +1,26 @@
+-- name: newest_date
+SELECT greatest(max(as_of), %(as_of)s) FROM core.loads WHERE source = %(source)s AND status = 'loaded'
+
+-- name: first_date
+SELECT min(as_of) FROM core.loads
+WHERE source = %(source)s AND dataset = %(dataset)s AND status = 'loaded' AND rows_merged > 0
+
+-- name: start
+INSERT INTO core.loads (source, dataset, is_import, as_of, status)
+SELECT %(source)s, dataset, %(is_import)s, %(as_of)s, 'running' FROM unnest(%(datasets)s::text[]) AS dataset
+RETURNING dataset, load_id
+
+-- name: end
+UPDATE core.loads
+SET status = %(status)s, message = %(message)s, rows_read = %(rows_read)s, rows_merged = %(rows_merged)s,
+    rows_quarantined = %(rows_quarantined)s, rows_filtered = %(rows_filtered)s,
+    checks = %(checks)s, filters = %(filters)s
+WHERE load_id = %(load_id)s
+
+-- name: hold_erasures
+-- An erasure waits for this load, or else the load could write back the rows that it deletes.
+LOCK core.erasures IN SHARE MODE
+
+-- name: hold_imports
+-- One import at a time. The lock ends with the transaction, which a dry run rolls back.
+SELECT pg_advisory_xact_lock(hashtextextended('studpred import', 0))

@@ -1,0 +1,120 @@
+-- name: removable
+-- The source's own rows that its snapshot no longer has. A key that is in quarantine keeps its last good row.
+held.source = %(source)s AND {scope}
+AND NOT EXISTS (SELECT FROM {checked} AS checked WHERE checked.filter IS NULL AND ({checked_key}) = ({held_key}))
+
+-- name: current
+INSERT INTO {core} AS held ({columns}, source)
+SELECT {columns}, %(source)s FROM {checked} WHERE filter IS NULL AND reason IS NULL
+ORDER BY {key}
+ON CONFLICT ({key}) DO UPDATE
+SET ({values}, source) = ({updates}, CASE held.source WHEN 'moodle' THEN excluded.source ELSE held.source END)
+WHERE (excluded.source <> 'moodle' OR held.source = 'moodle')
+    AND ({held_values}, held.source = 'moodle') IS DISTINCT FROM ({updates}, excluded.source = 'moodle')
+
+-- name: remove_current
+DELETE FROM {core} AS held WHERE {removable}
+
+-- name: remove_versions
+WITH gone AS MATERIALIZED (
+    SELECT {key} FROM {core} AS held WHERE held.known_until = 'infinity' AND {removable}
+), never_known AS (
+    DELETE FROM {core} WHERE ({key}) IN (SELECT * FROM gone) AND known_from >= %(as_of)s
+), closed AS (
+    UPDATE {core} SET known_until = %(as_of)s
+    WHERE ({key}) IN (SELECT * FROM gone) AND known_from < %(as_of)s AND known_until > %(as_of)s
+)
+SELECT FROM gone
+
+-- name: count_held
+SELECT count(*) FROM {core} AS held WHERE source = %(source)s AND {is_open}
+
+-- name: is_empty
+SELECT NOT EXISTS (SELECT FROM {core})
+
+-- name: history
+-- The snapshot as versions. An undated row of past history is known from its presumed date; one that turns
+-- up while we watch, from tonight. A row that repeats the one before it is no change.
+SELECT {key}, {values}, known_date, known_from, lead(known_from, 1, 'infinity') OVER by_date AS known_until
+FROM (
+    SELECT *, lag(true, 1, false) OVER by_date AND ({values}) IS NOT DISTINCT FROM ({previous_values}) AS is_same,
+        lead(known_from) OVER by_date = known_from AS is_overtaken,
+        lag(known_from) OVER by_date = known_from AS is_overtaking
+    FROM (
+        SELECT {key}, {values}, known_date, coalesce(known_date, CASE
+            WHEN %(first_date)s::date IS NULL THEN least(presumed_date, %(known_by)s)
+            WHEN greatest(presumed_date, period_end) < %(first_date)s THEN presumed_date
+            WHEN %(is_self_dating)s THEN presumed_date
+            ELSE %(as_of)s
+        END) AS known_from
+        FROM {checked}
+        WHERE filter IS NULL AND reason IS NULL
+    ) AS dated
+    WINDOW by_date AS (PARTITION BY {key} ORDER BY known_from)
+) AS compared
+WHERE is_overtaken IS NOT TRUE AND (NOT is_same OR is_overtaking)
+WINDOW by_date AS (PARTITION BY {key} ORDER BY known_from)
+
+-- name: first_versions
+INSERT INTO {core} ({key}, {values}, source, known_from, known_until)
+SELECT {key}, {values}, %(source)s, known_from, known_until FROM ({history}) AS history
+
+-- name: versions
+-- What the warehouse already holds stands. The source's history is taken from where ours ends, and a change
+-- that it does not date later than that is known from tonight.
+CREATE UNLOGGED TABLE {changed} AS
+WITH compared AS (
+    SELECT history.*, held.source IS NULL AS is_new,
+        coalesce(history.known_date > greatest(held.known_from, nullif(held.known_until, 'infinity')), false) AS is_later,
+        held.known_until = 'infinity' AND ({held_values}) IS NOT DISTINCT FROM ({history_values})
+            AND (held.source <> 'moodle' OR %(source)s = 'moodle') AS is_held
+    FROM ({history}) AS history
+    LEFT JOIN LATERAL (
+        SELECT * FROM {core} AS held WHERE ({held_key}) = ({history_key}) ORDER BY known_from DESC LIMIT 1
+    ) AS held ON true
+    -- Moodle gives way to every other source.
+    WHERE (%(source)s = 'moodle' AND held.source <> 'moodle' AND held.known_until = 'infinity') IS NOT TRUE
+), news AS (
+    SELECT *, bool_and(is_held) OVER (PARTITION BY {key}) AS is_unchanged
+    FROM compared
+    WHERE is_new OR is_later OR known_until = 'infinity'
+)
+SELECT {key}, {values}, known_until, is_new,
+    CASE WHEN is_new OR is_later THEN known_from ELSE greatest(%(as_of)s, known_date) END AS known_from
+FROM news
+WHERE is_new OR NOT is_unchanged;
+ANALYZE {changed};
+
+DELETE FROM {core} AS held USING {changed} AS history
+WHERE NOT history.is_new AND ({held_key}) = ({history_key}) AND held.known_from >= history.known_from;
+
+UPDATE {core} AS held SET known_until = history.known_from
+FROM (SELECT {key}, min(known_from) AS known_from FROM {changed} WHERE NOT is_new GROUP BY {key}) AS history
+WHERE ({held_key}) = ({history_key}) AND held.known_until > history.known_from;
+
+INSERT INTO {core} ({key}, {values}, source, known_from, known_until)
+SELECT {key}, {values}, %(source)s, known_from, known_until FROM {changed};
+
+-- name: events
+INSERT INTO {core} ({key}, event_count, source)
+SELECT {key}, {count}, %(source)s FROM {checked} WHERE filter IS NULL AND reason IS NULL {grouping}
+
+-- name: clear_import
+DELETE FROM {core} WHERE source = %(source)s
+
+-- name: drop_known_events
+-- The same export under another name must not count twice.
+UPDATE {checked} AS checked SET filter = 'already loaded from another source'
+WHERE filter IS NULL AND reason IS NULL AND EXISTS (SELECT FROM {core} AS held WHERE ({held_key}) = ({checked_key}))
+
+-- name: cover_import
+DELETE FROM core.coverage
+WHERE dataset = %(dataset)s AND NOT EXISTS (SELECT FROM core.event_watermarks WHERE dataset = %(dataset)s)
+    AND NOT EXISTS (SELECT FROM {core} WHERE source <> %(source)s);
+INSERT INTO core.coverage (dataset, covered_date)
+SELECT %(dataset)s, generate_series(min(event_date), max(event_date), '1 day')::date
+FROM {checked} WHERE filter IS NULL AND reason IS NULL
+ON CONFLICT DO NOTHING
+
+-- name: analyze
+ANALYZE {core}

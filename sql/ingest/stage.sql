@@ -1,0 +1,148 @@
+-- name: create
+CREATE UNLOGGED TABLE {raw} ({definitions}, quarantine_id bigint)
+
+-- name: drop
+DROP TABLE IF EXISTS {raw}, {checked}, {changed}
+
+-- name: has_identities
+SELECT EXISTS (SELECT FROM core.identities WHERE id_system = %(source)s)
+
+-- name: prepare
+-- Each row with its ids translated, its defaults filled in, and what the suite needs to know about it.
+ANALYZE {raw} ({analysed});
+CREATE UNLOGGED TABLE {checked} AS
+SELECT fact.*, {extras}, given.ctid AS raw_id, given.quarantine_id, NULL::text AS reason, {filter}::text AS filter
+FROM (SELECT ctid, quarantine_id, {cleaned} FROM {raw}) AS given
+CROSS JOIN (
+    SELECT %(latest_date)s AS latest_date, %(levels)s AS levels, %(pass_mark)s::float8 AS pass_mark,
+        %(mark_lag_days)s AS mark_lag_days, %(result_lag_days)s AS result_lag_days
+) AS setting
+{joins}
+CROSS JOIN LATERAL (SELECT {facts}) AS fact;
+
+-- name: join_identity
+-- An event belongs to whoever held the id that day; an undated row, to its newest holder.
+LEFT JOIN (
+    SELECT external_id, student_id, valid_from, lead(valid_from) OVER id IS NULL AS is_newest,
+        least(valid_until, lead(valid_from) OVER id - 1, 'infinity') AS valid_until
+    FROM core.identities
+    WHERE id_system = %(source)s
+    WINDOW id AS (PARTITION BY external_id ORDER BY valid_from)
+) AS identity ON identity.external_id = given.student_id
+    AND coalesce({date} BETWEEN identity.valid_from AND identity.valid_until, identity.is_newest)
+
+-- name: join_student
+LEFT JOIN core.students AS student ON student.student_id = {student_id}
+
+-- name: join_term
+LEFT JOIN core.terms AS term ON term.term_code = given.term_code
+
+-- name: join_offering
+LEFT JOIN core.offerings AS offering
+    ON (offering.term_code, offering.course_code) = (given.term_code, given.course_code)
+
+-- name: join_assessment
+LEFT JOIN core.assessments AS assessment
+    ON (assessment.term_code, assessment.course_code, assessment.assessment_id)
+        = (given.term_code, given.course_code, given.assessment_id)
+    AND assessment.known_until = 'infinity'
+
+-- name: join_submission
+LEFT JOIN core.submissions AS submission
+    ON given.known_date IS NULL AND submission.known_until = 'infinity'
+    AND (submission.term_code, submission.course_code, submission.student_id, submission.assessment_id)
+        = (given.term_code, given.course_code, student.student_id, given.assessment_id)
+
+-- name: join_graded
+-- A grade code settles the outcome; then the pass mark; then the grade that the score earns.
+LEFT JOIN unnest(%(codes)s::text[], %(outcomes)s::text[], %(scores)s::float8[]) AS coded (code, outcome, score)
+    ON upper(coded.code) = upper(given.grade)
+CROSS JOIN LATERAL (
+    SELECT coalesce(
+        given.outcome,
+        coded.outcome,
+        CASE given.score >= coalesce(offering.pass_mark, setting.pass_mark)
+            WHEN true THEN 'passed' WHEN false THEN 'failed'
+        END
+    ) AS outcome
+) AS settled
+LEFT JOIN LATERAL (
+    SELECT code, outcome
+    FROM unnest(%(codes)s::text[], %(outcomes)s::text[], %(min_scores)s::float8[]) AS band (code, outcome, min_score)
+    WHERE given.grade IS NULL AND band.min_score <= given.score
+        AND band.outcome = coalesce(settled.outcome, band.outcome)
+    ORDER BY band.min_score DESC
+    LIMIT 1
+) AS earned ON true
+CROSS JOIN LATERAL (
+    SELECT earned.code AS grade, coded.score,
+        coalesce(settled.outcome, earned.outcome, CASE WHEN given.grade IS NULL THEN 'pending' END) AS outcome
+) AS graded
+
+-- name: erased
+-- Someone erased is no longer a known student, so the digests are worked out only for unknown ids.
+CASE WHEN {is_unknown} AND (
+    core.digest_id('', given.student_id) IN (SELECT id_digest FROM core.erasures)
+    OR core.digest_id(%(source)s, {own_id}) IN (SELECT id_digest FROM core.erasures)
+) THEN 'erased on request' END
+
+-- name: erase_identities
+-- A card issued to someone after their erasure is theirs too.
+INSERT INTO core.erasures (id_digest)
+SELECT DISTINCT core.digest_id(id_system, external_id) FROM {checked}
+WHERE filter = 'erased on request' AND id_system IS NOT NULL AND external_id IS NOT NULL
+ON CONFLICT DO NOTHING
+
+-- name: mark_repeats
+-- Of rows with one key, the first stands. If they disagree and nothing chooses between them, none does.
+WITH repeated AS MATERIALIZED (
+    SELECT {key} FROM {checked} WHERE filter IS NULL AND reason IS NULL GROUP BY {identity} HAVING count(*) > 1
+), ranked AS (
+    SELECT row_id, row_number() OVER same AS place, max(variant) OVER (PARTITION BY {identity}) > 1 AS is_disputed
+    FROM (
+        SELECT ctid AS row_id, *, dense_rank() OVER (PARTITION BY {identity} ORDER BY {values}) AS variant
+        FROM {checked}
+        WHERE filter IS NULL AND reason IS NULL AND ({key}) IN (SELECT {key} FROM repeated)
+    ) AS candidate
+    WINDOW same AS (PARTITION BY {identity} ORDER BY {preference})
+), marked AS (
+    UPDATE {checked} AS checked
+    SET reason = CASE WHEN is_disputed AND %(is_strict)s THEN %(reason)s END,
+        filter = CASE WHEN NOT (is_disputed AND %(is_strict)s) THEN 'repeated' END
+    FROM ranked
+    WHERE checked.ctid = ranked.row_id AND (place > 1 OR is_disputed AND %(is_strict)s)
+    RETURNING checked.reason
+)
+SELECT count(reason) AS disputed, count(*) - count(reason) AS repeated FROM marked
+
+-- name: observe
+SELECT filter, quarantine_id IS NOT NULL AS is_retaken, {observed}, sum({weight})::bigint AS row_count
+FROM {checked}
+GROUP BY {positions}
+
+-- name: mark_failures
+UPDATE {checked} SET reason = CASE {verdicts} END WHERE filter IS NULL AND CASE {verdicts} END IS NOT NULL
+
+-- name: clear_quarantine
+-- A snapshot brings its bad rows again. Events are read once, so theirs stay until they are taken in.
+DELETE FROM quarantine.rows
+WHERE source = %(source)s AND dataset = %(dataset)s AND (is_sample OR %(is_snapshot)s);
+
+-- name: quarantine
+INSERT INTO quarantine.rows (source, dataset, as_of, reason, student_id, row_values)
+SELECT %(source)s, %(dataset)s, %(as_of)s, checked.reason, to_jsonb(raw) ->> 'student_id', to_jsonb(raw) - 'quarantine_id'
+FROM {checked} AS checked JOIN {raw} AS raw ON raw.ctid = checked.raw_id
+WHERE checked.reason IS NOT NULL AND checked.quarantine_id IS NULL
+
+-- name: sample
+SELECT dataset, reason, student_id, row_values::text FROM quarantine.rows
+WHERE source = %(source)s AND dataset = %(dataset)s
+ORDER BY quarantine_id DESC
+LIMIT 1000
+
+-- name: keep_sample
+DELETE FROM quarantine.rows WHERE source = %(source)s AND is_sample;
+INSERT INTO quarantine.rows (source, dataset, as_of, reason, student_id, row_values, is_sample)
+SELECT %(source)s, dataset, %(as_of)s, reason, student_id, row_values::jsonb, true
+FROM unnest(%(datasets)s::text[], %(reasons)s::text[], %(student_ids)s::text[], %(rows)s::text[])
+    AS sample (dataset, reason, student_id, row_values)

@@ -1,0 +1,266 @@
+"""Every dataset that a source or a file can bring, in the order in which they load.
+
+Staging tables, suites, merges, starter queries and `studpred check` all follow from these entries.
+"""
+
+from studpred.sources.description import Column, Dataset, Kind, Rule
+
+PERCENTAGE = (0, 100)
+TERM = Column("term_code", is_required=True)
+COURSE = Column("course_code", is_required=True)
+STUDENT = Column("student_id", is_required=True)
+ASSESSMENT = Column("assessment_id", is_required=True)
+ACTIVITY = Column("activity_id", is_required=True)
+TITLE = Column("title")
+POSITION = Column("position", "integer", note="display order within the offering")
+EVENT_DATE = Column("event_date", "date", is_required=True)
+EVENT_COUNT = Column("event_count", "integer", default="1", bounds=(0, 1e6))
+DATES_IN_ORDER = Rule("end_date is before start_date", "fact.start_date <= fact.end_date")
+VALIDITY_IN_ORDER = Rule("valid_until is before valid_from", "fact.valid_from <= fact.valid_until")
+NOT_IN_FUTURE = Rule("it is dated in the future", "fact.event_date <= setting.latest_date")
+
+_DATASETS = (
+    Dataset(
+        "terms",
+        Kind.CURRENT,
+        "One row for each term. Terms may overlap.",
+        key=(TERM,),
+        values=(Column("start_date", "date", is_required=True), Column("end_date", "date", is_required=True)),
+        rules=(DATES_IN_ORDER,),
+    ),
+    Dataset(
+        "offerings",
+        Kind.CURRENT,
+        "One row for each run of a course in a term.",
+        key=(TERM, COURSE),
+        values=(
+            TITLE,
+            Column("start_date", "date", default="term.start_date", note="the term's, if left out"),
+            Column("end_date", "date", default="term.end_date", note="the term's, if left out"),
+            Column("credits", "float8", bounds=(0, 1000)),
+            Column("pass_mark", "float8", bounds=PERCENTAGE, note="a percentage"),
+        ),
+        references=("term",),
+        rules=(DATES_IN_ORDER,),
+    ),
+    Dataset(
+        "students",
+        Kind.CURRENT,
+        "One row for each student, past ones included.",
+        key=(STUDENT,),
+        values=(
+            *map(Column, ("full_name", "adviser_id", "adviser_name")),
+            Column("left_date", "date", note="from this date they are no longer studying"),
+        ),
+    ),
+    Dataset(
+        "identities",
+        Kind.CURRENT,
+        "A student's id in another source, such as a card number.",
+        key=(
+            Column("id_system", is_required=True, note="the name of that source"),
+            Column("external_id", is_required=True),
+            Column("valid_from", "date", default="'-infinity'"),
+        ),
+        values=(STUDENT, Column("valid_until", "date", note="the last day")),
+        references=("student",),
+        rules=(VALIDITY_IN_ORDER,),
+    ),
+    Dataset(
+        "course_links",
+        Kind.CURRENT,
+        "The offerings that a Moodle course serves, where its name does not tell.",
+        key=(Column("moodle_course", is_required=True, note="its short name, ID number or id"), TERM, COURSE),
+        values=(Column("valid_from", "date"), Column("valid_until", "date", note="the last day")),
+        references=("offering",),
+        rules=(VALIDITY_IN_ORDER,),
+    ),
+    Dataset(
+        "profiles",
+        Kind.CURRENT,
+        "What each student was studying in each term.",
+        key=(STUDENT, TERM),
+        values=(
+            Column("programme"),
+            Column("year_of_study", "integer", bounds=(0, 20)),
+            *map(Column, ("study_mode", "prior_education")),
+            Column("term_credits", "float8", bounds=(0, 1000)),
+        ),
+        references=("term", "student"),
+    ),
+    Dataset(
+        "demographics",
+        Kind.CURRENT,
+        "For the fairness audit only. Never an input to a prediction.",
+        key=(STUDENT,),
+        values=tuple(
+            map(Column, ("gender", "ethnicity", "age_band", "disability", "region", "deprivation_band"))
+        ),
+        references=("student",),
+    ),
+    Dataset(
+        "enrolments",
+        Kind.VERSIONED,
+        "One row for each student in each offering, those who withdrew included.",
+        key=(TERM, COURSE, STUDENT),
+        values=(
+            Column("enrolled_date", "date"),
+            Column("withdrawn_date", "date"),
+            Column("previous_attempts", "integer", bounds=(0, 100)),
+        ),
+        references=("offering", "student"),
+        preference="withdrawn_date DESC NULLS FIRST, enrolled_date, previous_attempts",
+    ),
+    Dataset(
+        "results",
+        Kind.VERSIONED,
+        "Final results. Give any of outcome, grade and score; the rest follow from [grading].",
+        key=(
+            TERM,
+            COURSE,
+            STUDENT,
+            Column("attempt", "integer", default="1", bounds=(1, 100), note="a resit is 2"),
+        ),
+        values=(
+            Column("outcome", default="graded.outcome", allowed=("passed", "failed", "withdrawn", "pending")),
+            Column("grade", default="graded.grade"),
+            Column("score", "float8", default="graded.score", bounds=PERCENTAGE, note="a percentage"),
+        ),
+        references=("offering", "student"),
+        rules=(Rule("grade is not among the grades in [grading]", "fact.outcome IS NOT NULL"),),
+        presumed_known="offering.end_date + setting.result_lag_days",
+    ),
+    Dataset(
+        "term_averages",
+        Kind.VERSIONED,
+        "Only where there are no course scores to compute them from.",
+        key=(STUDENT, TERM),
+        values=(Column("average", "float8", is_required=True, bounds=PERCENTAGE, note="a percentage"),),
+        references=("term", "student"),
+        presumed_known="term.end_date + setting.result_lag_days",
+    ),
+    Dataset(
+        "assessments",
+        Kind.VERSIONED,
+        "Each piece of marked work. Leave out computed totals.",
+        key=(TERM, COURSE, ASSESSMENT),
+        values=(
+            TITLE,
+            Column("category"),
+            Column("weight", "float8", bounds=(0, 1e6), note="relative to the offering's other assessments"),
+            Column("max_score", "float8", default="100", bounds=(0, 1e6), note="100, if left out"),
+            Column("due_date", "date"),
+            POSITION,
+        ),
+        references=("offering",),
+        rules=(Rule("max_score is 0", "fact.max_score <> 0"),),
+    ),
+    Dataset(
+        "extensions",
+        Kind.VERSIONED,
+        "A student's own due date, where it differs from the assessment's.",
+        key=(TERM, COURSE, STUDENT, ASSESSMENT),
+        values=(Column("due_date", "date", note="NULL lifts the deadline"),),
+        references=("offering", "student", "assessment"),
+    ),
+    Dataset(
+        "submissions",
+        Kind.VERSIONED,
+        "Work handed in. Leave out drafts.",
+        key=(TERM, COURSE, STUDENT, ASSESSMENT),
+        values=(Column("submitted_date", "date", is_required=True),),
+        references=("offering", "student", "assessment"),
+        presumed_known="fact.submitted_date",
+        preference="submitted_date",
+    ),
+    Dataset(
+        "marks",
+        Kind.VERSIONED,
+        "One row for each student and assessment. Its known_date is the day the mark was given.",
+        key=(TERM, COURSE, STUDENT, ASSESSMENT),
+        values=(
+            Column(
+                "status",
+                default="CASE WHEN given.score IS NULL THEN 'unmarked' ELSE 'marked' END",
+                allowed=("marked", "unmarked", "excused", "not_assigned"),
+            ),
+            Column("score", "float8", note="out of the assessment's max_score"),
+        ),
+        references=("offering", "student", "assessment"),
+        rules=(
+            Rule("it is marked but has no score", "fact.status <> 'marked' OR fact.score IS NOT NULL"),
+            # Extra credit may pass the maximum, but not by this much.
+            Rule(
+                "score is outside 0 to 1.5 times max_score",
+                "fact.score BETWEEN 0 AND 1.5 * assessment.max_score",
+            ),
+        ),
+        presumed_known="coalesce(greatest(submission.submitted_date, assessment.due_date), offering.end_date)"
+        " + setting.mark_lag_days",
+    ),
+    Dataset(
+        "activities",
+        Kind.CURRENT,
+        "The pages, forums, quizzes and so on of each offering.",
+        key=(TERM, COURSE, ACTIVITY),
+        values=(
+            Column("activity_type", is_required=True, note="such as forum, page or quiz"),
+            TITLE,
+            POSITION,
+        ),
+        references=("offering",),
+    ),
+    Dataset(
+        "survey_answers",
+        Kind.CURRENT,
+        "One row for each answered item of each response.",
+        key=(
+            Column("response_id", is_required=True),
+            Column("item_code", is_required=True, note="as in [survey]"),
+        ),
+        values=(
+            Column("rating", "integer", is_required=True),
+            Column("submitted_date", "date", is_required=True),
+            Column("student_id", note="NULL, if anonymous"),
+            *map(Column, ("term_code", "course_code")),
+        ),
+        references=("term", "offering", "student"),
+        rules=(Rule("rating is outside the levels in [survey]", "fact.rating BETWEEN 1 AND setting.levels"),),
+    ),
+    Dataset(
+        "activity",
+        Kind.EVENTS,
+        "One row each time a student opens an activity.",
+        key=(TERM, COURSE, STUDENT, ACTIVITY, EVENT_DATE),
+        values=(EVENT_COUNT,),
+        references=("offering", "student"),
+        rules=(NOT_IN_FUTURE,),
+        table="daily_activity",
+    ),
+    Dataset(
+        "swipes",
+        Kind.EVENTS,
+        "One row for each entry to a library or dormitory.",
+        key=(
+            STUDENT,
+            Column("place", is_required=True, allowed=("library", "dormitory")),
+            EVENT_DATE,
+            Column("event_hour", "integer"),
+        ),
+        values=(EVENT_COUNT,),
+        references=("student",),
+        rules=(NOT_IN_FUTURE,),
+        table="hourly_swipes",
+    ),
+    Dataset(
+        "loans",
+        Kind.EVENTS,
+        "One row for each item borrowed.",
+        key=(STUDENT, EVENT_DATE),
+        values=(EVENT_COUNT,),
+        references=("student",),
+        rules=(NOT_IN_FUTURE,),
+        table="daily_loans",
+    ),
+)
+DATASETS = {dataset.name: dataset for dataset in _DATASETS}

@@ -1,0 +1,78 @@
+"""Moves the rows that passed into `core`."""
+
+from collections.abc import Collection
+
+from psycopg2 import sql
+
+from studpred.sources.description import Column, Kind
+from studpred.sources.staging import Stage, join_sql, list_columns
+
+EVERYTHING = sql.SQL("true")
+
+
+def merge_snapshot(stage: Stage, given: Collection[str], scope: sql.Composable = EVERYTHING) -> int:
+    """Returns how many of the source's rows within `scope` were removed. `given` names the columns it has."""
+    dataset, load = stage.dataset, stage.load
+    names = _qualify_columns(stage)
+    is_empty = stage.fetch_value("ingest/merge:is_empty")
+    removed = 0
+    if not is_empty:
+        removed = stage.execute(
+            "ingest/merge:remove_current" if dataset.kind is Kind.CURRENT else "ingest/merge:remove_versions",
+            removable=stage.render("ingest/merge:removable", scope=scope, **names),
+        )
+    if dataset.kind is Kind.CURRENT:
+        updates = join_sql(_choose_update(column, given) for column in dataset.values)
+        written = stage.execute("ingest/merge:current", updates=updates, **names)
+    else:
+        history = stage.render(
+            "ingest/merge:history",
+            previous_values=join_sql(f"lag({column.name}) OVER by_date" for column in dataset.values),
+            first_date=stage.fetch_value("ingest/loads:first_date"),
+            known_by=load.known_by,
+            is_self_dating=dataset.presumed_known.startswith("fact."),
+        )
+        written = stage.execute(
+            "ingest/merge:first_versions" if is_empty else "ingest/merge:versions", history=history, **names
+        )
+    # The datasets that follow join this table before autovacuum can have seen it.
+    if written and (is_empty or written > 10_000):
+        stage.execute("ingest/merge:analyze")
+    return removed
+
+
+def merge_events(stage: Stage, *, is_summed: bool) -> None:
+    is_empty = stage.fetch_value("ingest/merge:is_empty")
+    stage.execute(
+        "ingest/merge:events",
+        count=sql.SQL("event_count" if is_summed else "sum(event_count)"),
+        grouping=sql.SQL("" if is_summed else "GROUP BY {key}").format(key=stage.parameters["key"]),
+    )
+    if is_empty:
+        stage.execute("ingest/merge:analyze")
+
+
+def replace_imported_events(stage: Stage, *, is_summed: bool) -> None:
+    stage.execute("ingest/merge:clear_import")
+    if not stage.fetch_value("ingest/merge:is_empty"):
+        known = stage.execute("ingest/merge:drop_known_events", **_qualify_columns(stage))
+        stage.result.filters["already loaded from another source"] += known
+        stage.result.rows_merged -= known
+    merge_events(stage, is_summed=is_summed)
+    stage.execute("ingest/merge:cover_import")
+
+
+def _qualify_columns(stage: Stage) -> dict[str, sql.SQL]:
+    return {
+        f"{table}_{part}": list_columns(columns, table)
+        for table in ("held", "checked", "history")
+        for part, columns in (("key", stage.dataset.key), ("values", stage.dataset.values))
+    }
+
+
+def _choose_update(column: Column, given: Collection[str]) -> str:
+    """A source changes only the columns that it has, and never blanks what another source brought."""
+    new, old = f"excluded.{column.name}", f"held.{column.name}"
+    own = new if column.name in given or column.default else old
+    foreign = f"coalesce({new}, {old})" if column.name in given else old
+    return f"CASE WHEN held.source = excluded.source THEN {own} ELSE {foreign} END"
