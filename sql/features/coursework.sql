@@ -1,0 +1,41 @@
+-- name: create_plan
+-- Each night's assessments, in the order that they fall due. A night is known by its first row.
+DROP TABLE IF EXISTS pg_temp.coursework_plan;
+CREATE TEMPORARY TABLE coursework_plan AS
+SELECT
+    night_id, class_size, term_code, course_code, assessment_id, title, category, weight, max_score,
+    (row_number() OVER (PARTITION BY night_id ORDER BY due_date, position, assessment_id) - 1)::int AS item,
+    due_date - (as_of - day) AS due_day
+FROM (
+    SELECT term_code, course_code, as_of, day, min(row_id) AS night_id, count(*) AS class_size
+    FROM cohort GROUP BY 1, 2, 3, 4
+) AS night
+JOIN core.assessments USING (term_code, course_code)
+WHERE known_from <= as_of AND as_of < known_until AND max_score > 0;
+ANALYZE coursework_plan;
+
+-- name: plan
+SELECT night_id, class_size, title, category, weight, due_day FROM coursework_plan ORDER BY night_id, item
+
+-- name: work
+-- A piece of work has a row for each thing known about it: a mark, a submission, or more time.
+WITH fact AS (
+    SELECT term_code, course_code, student_id, assessment_id, known_from, known_until,
+        CASE WHEN status = 'marked' THEN score END AS score, status <> 'marked' AS is_exempt
+    FROM core.marks WHERE status <> 'unmarked'
+    UNION ALL
+    SELECT term_code, course_code, student_id, assessment_id, greatest(known_from, submitted_date), known_until,
+        NULL, false
+    FROM core.submissions
+    UNION ALL
+    SELECT term_code, course_code, student_id, assessment_id, known_from, least(known_until, due_date), NULL, true
+    FROM core.extensions
+), night AS (
+    SELECT term_code, course_code, as_of, min(row_id) AS night_id FROM cohort GROUP BY 1, 2, 3
+), known AS MATERIALIZED (
+    SELECT row_id, night_id, assessment_id, score, is_exempt
+    FROM cohort JOIN night USING (term_code, course_code, as_of) JOIN fact USING (term_code, course_code, student_id)
+    WHERE known_from <= as_of AND as_of < known_until
+)
+SELECT row_id, item, (score / max_score)::real AS score, is_exempt
+FROM known JOIN coursework_plan USING (night_id, assessment_id)
