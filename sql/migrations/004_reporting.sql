@@ -236,6 +236,15 @@ FROM (
 JOIN model.versions USING (family, version_id)
 WHERE student_count >= 5 AND everyone - student_count NOT BETWEEN 1 AND 4;
 
+CREATE VIEW reporting.model_backtests WITH (security_barrier) AS
+SELECT
+    family, backtest ->> 'held_out' AS tested_on, measure,
+    (backtest -> CASE WHEN is_baseline THEN 'baseline' ELSE 'model' END ->> measure)::double precision AS value,
+    (backtest -> 'baseline' ->> measure)::double precision AS baseline_value,
+    as_of, version_id AS model_version, method, is_baseline
+FROM model.serving, jsonb_object_keys(backtest -> 'baseline') AS measure
+WHERE (backtest ->> 'rows')::integer >= 5;
+
 CREATE VIEW reporting.data_quality WITH (security_barrier) AS
 SELECT
     source, dataset, as_of, status,

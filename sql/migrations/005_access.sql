@@ -51,13 +51,11 @@ BEGIN
         WHERE relnamespace = 'reporting'::regnamespace AND relkind = 'r' OR oid = 'publishing.risks'::regclass
     LOOP
         EXECUTE format('CREATE POLICY registry ON %s FOR SELECT TO studpred_registry USING (true)', guarded);
-        CONTINUE WHEN NOT has_students;
         -- As an array, the adviser's students become an index condition. IN would filter every row.
-        EXECUTE format(
-            'CREATE POLICY adviser ON %s TO studpred_adviser'
-            ' USING (student_id = ANY (ARRAY(SELECT student_id FROM publishing.own_students)))',
-            guarded
-        );
+        EXECUTE format('CREATE POLICY adviser ON %s TO studpred_adviser USING (%s)', guarded, CASE
+            WHEN has_students THEN 'student_id = ANY (ARRAY(SELECT student_id FROM publishing.own_students))'
+            ELSE 'course_code IN (SELECT course_code FROM reporting.course_risk)'  -- their students' courses
+        END);
     END LOOP;
 
     GRANT USAGE ON SCHEMA reporting TO studpred_registry, studpred_adviser;

@@ -20,6 +20,8 @@ COMMENT ON TABLE reporting.contacts IS
     'One row for each student and day on which someone contacted them. Advisers may add, correct and delete rows.';
 COMMENT ON VIEW reporting.model_performance IS
     'How published predictions proved, by model, term, group and measure. Groups under five are left out.';
+COMMENT ON VIEW reporting.model_backtests IS
+    'One row for each model now in use and measure: how it did, before it was chosen, on data it had not seen.';
 COMMENT ON VIEW reporting.data_quality IS
     'One row for each dataset in each run of a source: whether it arrived, and how much was rejected.';
 
@@ -115,6 +117,9 @@ BEGIN
             ('value', NULL, 'The result of that measure.'),
             ('as_of', 'model_performance', 'The predictions were compared with the results known on this day.'),
             ('method', NULL, 'How the model works, in a few words.'),
+            ('tested_on', NULL, 'The data that was kept out of training for the test.'),
+            ('baseline_value', NULL, 'The result of a simple method in the same test.'),
+            ('as_of', 'model_backtests', 'The model learned from what was known by the end of this day.'),
 
             ('source', NULL, 'The system or file that the data came from.'),
             ('dataset', NULL, 'The kind of data, such as marks or enrolments.'),

@@ -59,7 +59,7 @@ SELECT
     ranked.risk,
     publishing.choose_band(ranked.risk, last_night.band, %(medium_risk)s, %(high_risk)s, %(band_margin)s),
     rank,
-    ranked.risk - last_week.risk,
+    round((ranked.risk - last_week.risk) * 1e6) / 1e6,
     nullif(concat_ws(E'\n', outputs #>> '{reasons,0}', outputs #>> '{reasons,1}', outputs #>> '{reasons,2}'), ''),
     outputs ->> 'basis',
     outputs ->> 'note',
