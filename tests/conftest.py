@@ -17,6 +17,7 @@ from studpred.settings import Settings
 from studpred.warehouse.database import Database
 from studpred.warehouse.migrations import open_warehouse
 
+pytest_plugins = ["tests.campus_fixtures", "tests.trained_fixtures"]
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )

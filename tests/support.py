@@ -3,6 +3,7 @@
 import pandas as pd
 from psycopg2.extras import NamedTupleCursor
 
+from studpred.models import MODEL_NAMES
 from studpred.warehouse.frames import write_frame
 
 
@@ -16,3 +17,33 @@ def query(database, statement, *parameters):
 def insert(database, table, rows):
     """Appends a list of dicts, or a frame."""
     write_frame(database, table, pd.DataFrame(rows))
+
+
+def run_night(warehouse, settings, as_of):
+    """Scores every family and publishes."""
+    from studpred.pipeline.publish import publish
+    from studpred.pipeline.score import score_family
+
+    return [score_family(warehouse, settings, name, as_of) for name in MODEL_NAMES] + [
+        publish(warehouse, settings, as_of)
+    ]
+
+
+PREDICTION_TABLES = (
+    "course_risk",
+    "student_watchlist",
+    "grade_forecast",
+    "term_outlook",
+    "learning_outcomes",
+    "risk_history",
+)
+
+
+def read_predictions(warehouse):
+    """Every published row, in a form that can be compared."""
+    return {
+        table: sorted(
+            row.text for row in query(warehouse, f"SELECT t::text AS text FROM reporting.{table} AS t")
+        )
+        for table in PREDICTION_TABLES
+    }
