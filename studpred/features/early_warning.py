@@ -1,0 +1,78 @@
+"""What the early warning knows about each enrolment on a night: plain facts, in their own units."""
+
+import pandas as pd
+
+from studpred.errors import NotEnoughData
+from studpred.features.cohort import OFFERING_KEY, Cuts, load_cohort
+from studpred.features.early_warning_activity import load_activity
+from studpred.features.early_warning_standing import compute_standing
+from studpred.features.early_warning_work import load_work
+from studpred.features.examples import Examples
+from studpred.settings import Settings
+from studpred.warehouse.database import Database
+from studpred.warehouse.frames import read_frame
+
+RECORD_DAYS = 730
+# A class has marks once this share of it has any. The first few say more about the marker's pile.
+MARKED_SHARE = 0.1
+
+
+def load_examples(warehouse: Database, settings: Settings, cuts: Cuts) -> Examples:
+    """`class_id` numbers each offering on each night. A missing value is NaN, never zero."""
+    cohort = load_cohort(warehouse, cuts)
+    if cohort.empty:
+        raise NotEnoughData(f"no enrolments were found to look at by {cuts.as_of}")
+    cohort["class_id"] = cohort.groupby([*OFFERING_KEY, "as_of"]).ngroup()
+    gradebook_date = warehouse.fetch_value("features/early_warning:gradebook_date", as_of=cuts.as_of)
+    lag = cohort["as_of"] - pd.Timestamp(gradebook_date or cuts.as_of)
+    cohort["gradebook_lag_days"] = lag.dt.days.clip(lower=0)
+    terms = [load_term(warehouse, settings, str(code), rows) for code, rows in cohort.groupby("term_code")]
+    return Examples(pd.concat(terms).sort_index().copy())  # the copy gathers the columns into one block
+
+
+def load_term(warehouse: Database, settings: Settings, term_code: str, rows: pd.DataFrame) -> pd.DataFrame:
+    cohort_columns = rows.columns
+    recent_terms = warehouse.fetch_value(
+        "features/early_warning:recent_terms",
+        first_night=rows["as_of"].min().date(),
+        last_night=rows["as_of"].max().date(),
+        record_days=RECORD_DAYS,
+    )
+    background = read_frame(warehouse, "features/early_warning:background", term_code=term_code)
+    record = read_frame(
+        warehouse,
+        "features/early_warning:record",
+        term_code=term_code,
+        recent_terms=recent_terms,
+        record_days=RECORD_DAYS,
+        census_days=settings.campus.census_days,
+    )
+    parts = [
+        background.set_index("row_id"),
+        record.set_index("row_id"),
+        load_work(warehouse, term_code, rows["gradebook_lag_days"]),
+        load_activity(warehouse, term_code, rows),
+    ]
+    rows = pd.concat([rows, *(part.reindex(rows.index) for part in parts)], axis="columns")
+    classes = rows["class_id"]
+    rows = rows.assign(
+        class_credits=rows["term_credits"].groupby(classes).transform("median"),
+        has_marks=rows["mark_count"].notna().groupby(classes).transform("mean") >= MARKED_SHARE,
+        enrolled_standing=compute_standing(rows["enrolled_day"], classes),
+        **summarise_other_courses(rows),
+    )
+    # Whole-number columns too, since whether they hold a NaN must not change their type.
+    return rows.astype(
+        dict.fromkeys(rows.select_dtypes("number").columns.difference(cohort_columns), "float32")
+    )
+
+
+def summarise_other_courses(rows: pd.DataFrame) -> dict[str, pd.Series]:
+    """Means, and the count of missed work, over the student's other courses on the same night."""
+    own = rows[["missed_share", "missed_count", "mark_standing", "month_events_standing"]]
+    own = own.assign(mark_gap=rows["mean_mark"] - rows["class_mean_mark"])
+    by_student = own.groupby(rows.groupby(["student_id", "as_of"]).ngroup())
+    others = by_student.transform("count") - own.notna()
+    sums = (by_student.transform("sum") - own.fillna(0)).where(others > 0)
+    summary = (sums / others).assign(missed_count=sums["missed_count"])
+    return {f"other_{name}": summary[name] for name in own}
