@@ -1,0 +1,168 @@
+"""The survey model in production, and its baseline. Torch is imported only once there is work for it."""
+
+from abc import abstractmethod
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from studpred.errors import NotEnoughData
+from studpred.features.cream import ITEM, OUTCOME
+from studpred.features.examples import Examples
+from studpred.models.cream.report import summarise_offerings
+from studpred.models.family import Model
+from studpred.models.ridge import apply_linear, assign_folds, fit_ridge, weigh_correction
+from studpred.settings import Settings
+
+MIN_RESPONDENTS = 50
+MAX_TRAINING_ROWS = 30_000
+FOLD_COUNT = 5
+MAX_VALIDATION_ROWS = 1500
+SLOPE_ROWS = 256
+ROWS_PER_PASS = 5000
+
+
+class SurveyModel(Model):
+    """Adds the drivers and the report to a subclass's estimates."""
+
+    @abstractmethod
+    def fit_estimates(
+        self, ratings: np.ndarray, targets: np.ndarray, folds: np.ndarray, seed: int
+    ) -> None: ...
+
+    @abstractmethod
+    def estimate(self, ratings: np.ndarray) -> np.ndarray:
+        """[responses, items] to [responses, outcomes]."""
+
+    @classmethod
+    def fit(cls, examples: Examples, labels: pd.DataFrame, settings: Settings) -> Self:
+        survey, seed = settings.survey, settings.training.seed
+        rows = examples.rows.sample(min(len(labels), MAX_TRAINING_ROWS), random_state=seed)
+        labels = labels.loc[rows.index]
+
+        def list_answered(frame: pd.DataFrame, prefix: str) -> list[str]:
+            students = rows["student_id"]
+            given = frame.filter(regex=f"^{prefix}").notna()
+            counts = given[students.isna()].sum() + given.groupby(students).any().sum()
+            return counts.index[counts >= MIN_RESPONDENTS].tolist()
+
+        items, outcomes = list_answered(rows, ITEM), list_answered(labels, OUTCOME)
+        if not items or not outcomes:
+            raise NotEnoughData(
+                f"fewer than {MIN_RESPONDENTS} respondents rated their experience and an outcome"
+            )
+        rows = rows.dropna(subset=items, how="all")
+        ratings, targets = rows[items].to_numpy(float), labels.loc[rows.index, outcomes].to_numpy(float)
+        codes = [item.removeprefix(ITEM) for item in items]
+        questions = [survey.questions.get(code, code) for code in codes]
+        meta = {"items": items, "outcomes": outcomes, "levels": survey.levels, "questions": questions}
+        model = cls({"means": np.nanmean(ratings, axis=0)}, meta)
+        model.fit_estimates(ratings, targets, assign_folds(rows["student_id"], FOLD_COUNT, seed), seed)
+        model.arrays["slopes"] = model.measure_slopes(ratings[:SLOPE_ROWS])
+        return model
+
+    def measure_slopes(self, ratings: np.ndarray) -> np.ndarray:
+        """[items, outcomes]: how far the prediction moves when one rating alone is a point higher."""
+        slopes = []
+        for item in range(ratings.shape[1]):
+            lower, higher = ratings.copy(), ratings.copy()
+            given = np.nan_to_num(ratings[:, item], nan=self.arrays["means"][item].round())
+            lower[:, item] = (given - np.arange(len(given)) % 2).clip(1, self.meta["levels"] - 1)
+            higher[:, item] = lower[:, item] + 1
+            slopes.append((self.estimate(higher) - self.estimate(lower)).mean(axis=0))
+        return np.stack(slopes)
+
+    def read_ratings(self, examples: Examples) -> pd.DataFrame:
+        """The items that the model knows, for responses that answered any of them on its scale."""
+        ratings = examples.rows.reindex(columns=self.meta["items"]).astype(float)
+        return ratings.where(ratings <= self.meta["levels"]).dropna(how="all")
+
+    def predict(self, examples: Examples) -> pd.DataFrame:
+        ratings = self.read_ratings(examples)
+        estimates = np.empty((len(ratings), len(self.meta["outcomes"])))
+        for start in range(0, len(ratings), ROWS_PER_PASS):
+            part = slice(start, start + ROWS_PER_PASS)
+            estimates[part] = self.estimate(ratings.iloc[part].to_numpy()).clip(1, self.meta["levels"])
+        return pd.DataFrame(estimates, ratings.index, self.meta["outcomes"]).reindex(examples.rows.index)
+
+    def report(self, examples: Examples) -> pd.DataFrame:
+        ratings = self.read_ratings(examples)
+        observed = examples.details["observed"].set_index("row_id")
+        return summarise_offerings(
+            examples.rows.loc[ratings.index],
+            ratings,
+            self.predict(examples).loc[ratings.index],
+            observed.reindex(index=ratings.index, columns=self.meta["outcomes"]),
+            self,
+        )
+
+    def fit_linear(self, filled: np.ndarray, targets: np.ndarray, folds: np.ndarray) -> np.ndarray:
+        """Returns the out-of-fold predictions."""
+        weights, held_out = zip(*(fit_ridge(filled, target, folds) for target in targets.T), strict=True)
+        self.arrays["linear"] = np.column_stack(weights)
+        return np.column_stack(held_out)
+
+
+class LinearRatings(SurveyModel):
+    method = "linear regression on the ratings"
+
+    def fit_estimates(self, ratings: np.ndarray, targets: np.ndarray, folds: np.ndarray, seed: int) -> None:
+        self.fit_linear(np.nan_to_num(ratings - self.arrays["means"]), targets, folds)
+
+    def estimate(self, ratings: np.ndarray) -> np.ndarray:
+        return apply_linear(np.nan_to_num(ratings - self.arrays["means"]), self.arrays["linear"])
+
+
+class AttentionEnsemble(SurveyModel):
+    """Ridge regression, corrected by one CREAM network for each outcome and fold."""
+
+    method = "attention network on the ratings"
+
+    def fit_estimates(self, ratings: np.ndarray, targets: np.ndarray, folds: np.ndarray, seed: int) -> None:
+        from studpred.models.cream import training
+        from studpred.models.cream.network import Cream
+
+        # Items are answered by different people, so their covariance needs mending to be a valid one.
+        values, vectors = np.linalg.eigh(pd.DataFrame(ratings).cov().fillna(0))
+        self.arrays["covariance"] = (vectors * values.clip(0.05)) @ vectors.T
+        residuals = targets - self.fit_linear(self.fill_gaps(ratings), targets, folds)
+        members = []
+        for residual in residuals.T:
+            known = np.flatnonzero(~np.isnan(residual))
+            for fold in range(FOLD_COUNT):
+                is_held_out = folds[known] == fold
+                validation_rows = known[is_held_out][:MAX_VALIDATION_ROWS] if is_held_out.any() else known
+                members.append(training.Member(residual, known[~is_held_out], validation_rows))
+        cream = Cream(ratings.shape[1], self.meta["levels"])
+        schedule = training.Schedule(learning_rate=0.01, patience=3, max_epochs=15, max_steps_per_epoch=40)
+        weights = training.train(cream, ratings, members, schedule, seed).numpy()
+        corrections = np.empty_like(residuals)
+        for fold in range(FOLD_COUNT):
+            corrections[folds == fold] = training.predict(
+                cream, weights[fold::FOLD_COUNT], ratings[folds == fold]
+            ).T
+        shares = [weigh_correction(*pair) for pair in zip(corrections.T, residuals.T, strict=True)]
+        self.arrays |= {"networks": weights, "network_shares": np.array(shares)}
+
+    def estimate(self, ratings: np.ndarray) -> np.ndarray:
+        from studpred.models.cream.network import Cream
+        from studpred.models.cream.training import predict
+
+        outputs = predict(Cream(ratings.shape[1], self.meta["levels"]), self.arrays["networks"], ratings)
+        corrections = outputs.reshape(-1, FOLD_COUNT, len(ratings)).mean(axis=1).T
+        linear = apply_linear(self.fill_gaps(ratings), self.arrays["linear"])
+        return linear + corrections * self.arrays["network_shares"]
+
+    def fill_gaps(self, ratings: np.ndarray) -> np.ndarray:
+        """Centred ratings for the linear path, each gap at its expected value given the other answers."""
+        filled, covariance = ratings - self.arrays["means"], self.arrays["covariance"]
+        incomplete = np.flatnonzero(np.isnan(filled).any(axis=1))
+        for rows in np.split(incomplete, range(ROWS_PER_PASS, len(incomplete), ROWS_PER_PASS)):
+            is_given = ~np.isnan(filled[rows])
+            among_given = np.where(
+                is_given[:, :, None] & is_given[:, None], covariance, np.eye(len(covariance))
+            )
+            filled[rows] = (
+                np.linalg.solve(among_given, np.nan_to_num(filled[rows])[..., None])[..., 0] @ covariance
+            )
+        return filled

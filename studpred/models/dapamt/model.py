@@ -1,0 +1,181 @@
+"""The term outlook in production, and its baseline. Torch is imported only once there is work for it."""
+
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+import pandas as pd
+
+from studpred.errors import NotEnoughData
+from studpred.features.dapamt import TASKS
+from studpred.features.examples import Examples
+from studpred.models.dapamt import inputs, uncertainty
+from studpred.models.family import Model
+from studpred.models.ridge import apply_linear, assign_folds, fit_ridge, weigh_correction
+from studpred.settings import Settings
+from studpred.settings.campus import Probation
+
+if TYPE_CHECKING:
+    from studpred.models.dapamt.batches import Batches
+
+MIN_STUDENTS = 50
+MAX_TRAINING_ROWS = 24_000
+FOLD_COUNT = 6
+ROWS_PER_PASS = 20_000
+OUTPUTS = [*(f"{task}{bound}" for task in TASKS for bound in ("", "_low", "_high")), "probation_risk"]
+
+
+class Outlook(Model):
+    """Adds intervals and the probation risk to a subclass's estimates of the three tasks."""
+
+    @abstractmethod
+    def fit_estimates(self, examples: Examples, targets: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+        """Fills `arrays` and `meta`, and returns estimates that did not see the row's own labels."""
+
+    @abstractmethod
+    def estimate(self, examples: Examples) -> pd.DataFrame: ...
+
+    @classmethod
+    def fit(cls, examples: Examples, labels: pd.DataFrame, settings: Settings) -> Self:
+        students = examples.rows["student_id"]
+        tasks = [task for task in TASKS if students[labels[task].notna()].nunique() >= MIN_STUDENTS]
+        if not tasks:
+            raise NotEnoughData(f"fewer than {MIN_STUDENTS} students have the results of a finished term")
+        labels = labels.dropna(subset=tasks, how="all")
+        labels = labels.sample(min(len(labels), MAX_TRAINING_ROWS), random_state=settings.training.seed)
+        examples = examples.select(labels.index)
+        model = cls({}, {"tasks": tasks, "probation": settings.probation.model_dump()})
+        rows, is_new = examples.rows, find_newcomers(examples)
+        targets = labels[tasks].reindex(columns=TASKS)
+        held_out = model.keep_possible(model.fit_estimates(examples, targets, settings), rows)
+        for task in tasks:
+            model.arrays |= uncertainty.fit_interval(
+                task, held_out[task].to_numpy(), labels[task].to_numpy(), rows, is_new
+            )
+        if tasks != ["loans"]:
+            model.arrays["probation"] = uncertainty.fit_probation(
+                held_out, labels["is_on_probation"], rows, settings.probation
+            )
+        return model
+
+    def predict(self, examples: Examples) -> pd.DataFrame:
+        rows = examples.rows
+        if rows.empty:
+            return pd.DataFrame(index=rows.index, columns=OUTPUTS, dtype=float)
+        outputs, is_new = self.keep_possible(self.estimate(examples), rows), find_newcomers(examples)
+        for task in self.meta["tasks"]:
+            outputs[f"{task}_low"], outputs[f"{task}_high"] = uncertainty.find_interval(
+                task, outputs[task].to_numpy(), rows, is_new, self.arrays
+            )
+        if "probation" in self.arrays:
+            rule = Probation(**self.meta["probation"])
+            outputs["probation_risk"] = uncertainty.find_probation_risk(
+                outputs, rows, rule, self.arrays["probation"]
+            )
+        outputs = outputs.reindex(columns=OUTPUTS)
+        # With no day of this term's loans known, a total would read the silence as no borrowing.
+        outputs.loc[rows["loans_weekly"].isna(), ["loans", "loans_low", "loans_high"]] = np.nan
+        return outputs
+
+    def keep_possible(self, estimates: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+        clipped = {
+            task: uncertainty.clip_to_possible(task, estimates[task], rows) for task in self.meta["tasks"]
+        }
+        return pd.DataFrame(clipped, index=rows.index).reindex(columns=TASKS)
+
+
+def find_newcomers(examples: Examples) -> np.ndarray:
+    """Rows with no earlier term's results."""
+    history = examples.details["history"].dropna(subset=["average", "failed_courses"], how="all")
+    return ~examples.rows.index.isin(history["row_id"])
+
+
+class EarlierTerms(Outlook):
+    method = "the student's average over earlier terms"
+
+    def fit_estimates(self, examples: Examples, targets: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+        self.arrays["campus_means"] = targets.mean().to_numpy()
+        return self.estimate(examples)
+
+    def estimate(self, examples: Examples) -> pd.DataFrame:
+        means = examples.details["history"].groupby("row_id")[TASKS].mean().reindex(examples.rows.index)
+        return means.fillna(pd.Series(self.arrays["campus_means"], index=TASKS))
+
+
+class OutlookNetwork(Outlook):
+    """Ridge regression on summaries, corrected by the paper's network as far as held-out students bear out."""
+
+    method = "profile-aware multi-task network"
+
+    def fit_estimates(self, examples: Examples, targets: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+        from studpred.models.dapamt.correction import fit_networks
+
+        rows, seed = examples.rows, settings.training.seed
+        summary = inputs.mark_missing(inputs.summarise_inputs(examples))
+        summary = summary.loc[:, summary.std() > 1e-9]
+        self.meta |= {
+            "summaries": summary.columns.tolist(),
+            "categories": inputs.list_categories(rows, settings),
+            "streams": inputs.list_streams(rows),
+        }
+        low = targets.min().fillna(0)
+        self.arrays |= {
+            "summary_scale": summary.agg(["mean", "std", "min", "max"]).to_numpy()
+            if len(summary.columns)
+            else np.zeros((4, 0)),
+            # A task that was not learned has no range, so its history is masked too.
+            "history_range": np.stack([low, np.maximum(targets.max(), low + 1)]),
+        }
+        scaled, profile = self.encode(examples)
+        design = self.lay_out(rows, scaled, profile, find_newcomers(examples))
+        folds = assign_folds(rows["student_id"], FOLD_COUNT, seed)
+        held_out = count_known(rows)
+        for task in self.meta["tasks"]:
+            remainder = (targets[task] - held_out[task]).to_numpy()
+            self.arrays[f"{task}.linear"], linear = fit_ridge(design, remainder, folds)
+            held_out[task] += linear
+        residuals = (targets - held_out).to_numpy()
+        arrays, corrections = fit_networks(self.batch(examples, scaled, profile), residuals, folds % 2, seed)
+        shares = np.array([weigh_correction(*pair) for pair in zip(corrections.T, residuals.T, strict=True)])
+        self.arrays |= arrays | {"network_shares": shares}
+        return held_out + corrections * shares
+
+    def estimate(self, examples: Examples) -> pd.DataFrame:
+        from studpred.models.dapamt.correction import apply_networks
+
+        rows, is_new = examples.rows, find_newcomers(examples)
+        scaled, profile = self.encode(examples)
+        tasks = self.meta["tasks"]
+        weights = np.column_stack([self.arrays[f"{task}.linear"] for task in tasks])
+        parts = [slice(start, start + ROWS_PER_PASS) for start in range(0, len(rows), ROWS_PER_PASS)]
+        designs = (self.lay_out(rows.iloc[part], scaled[part], profile[part], is_new[part]) for part in parts)
+        estimates = count_known(rows)
+        estimates[tasks] += np.vstack([apply_linear(design, weights) for design in designs])
+        corrections = apply_networks(self.batch(examples, scaled, profile), self.arrays)
+        return estimates + corrections * self.arrays["network_shares"]
+
+    def encode(self, examples: Examples) -> tuple[np.ndarray, np.ndarray]:
+        """Standardised summaries, held to the range seen in training and average where missing; the profile."""
+        summary = inputs.mark_missing(inputs.summarise_inputs(examples))[self.meta["summaries"]].to_numpy()
+        mean, deviation, low, high = self.arrays["summary_scale"]
+        scaled = np.nan_to_num((summary.clip(low, high) - mean) / deviation)
+        return scaled, inputs.encode_profile(examples.rows, self.meta["categories"])
+
+    @staticmethod
+    def lay_out(
+        rows: pd.DataFrame, scaled: np.ndarray, profile: np.ndarray, is_new: np.ndarray
+    ) -> np.ndarray:
+        """An input's weight may change as the term goes on, and for a student with no history."""
+        progress = inputs.find_progress(rows).to_numpy()[:, None]
+        return np.hstack([scaled, scaled * (2 * progress - 1), scaled * is_new[:, None], profile])
+
+    def batch(self, examples: Examples, scaled: np.ndarray, profile: np.ndarray) -> "Batches":
+        from studpred.models.dapamt.batches import Batches
+
+        return Batches(examples, self.meta["streams"], profile, scaled[:, None], self.arrays["history_range"])
+
+
+def count_known(rows: pd.DataFrame) -> pd.DataFrame:
+    """What needs no predicting: the loans so far, with any days of outage at the student's own rate."""
+    loans = (rows["loans_weekly"] * (rows["day"] + 1) / 7).fillna(0)
+    return loans.to_frame("loans").reindex(columns=TASKS, fill_value=0.0)

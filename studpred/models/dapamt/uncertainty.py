@@ -1,0 +1,86 @@
+"""80% intervals and the probation risk, both calibrated on predictions for students held out from fitting."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from studpred.models.dapamt.inputs import find_progress
+from studpred.models.ridge import apply_linear
+from studpred.settings.campus import Probation
+
+COVERAGE = 0.8
+
+
+def clip_to_possible(task: str, values: Any, rows: pd.DataFrame) -> np.ndarray:
+    limits = {
+        "average": (0, 100),
+        "loans": (rows["loans_so_far"].to_numpy(), np.inf),
+        "failed_courses": (0, rows["course_count"].to_numpy()),
+    }
+    return np.clip(np.asarray(values), *limits[task])
+
+
+def describe_spread(task: str, estimate: np.ndarray, rows: pd.DataFrame, is_new: np.ndarray) -> np.ndarray:
+    """What the size of an error depends on. For loans, that is those still to come."""
+    level = estimate - rows["loans_so_far"].to_numpy() if task == "loans" else estimate
+    return np.column_stack([level, np.sqrt(level), find_progress(rows), is_new, np.ones(len(rows))])
+
+
+def fit_interval(
+    task: str, estimate: np.ndarray, actual: np.ndarray, rows: pd.DataFrame, is_new: np.ndarray
+) -> dict[str, np.ndarray]:
+    """A conformal interval: quantiles of the errors, each error divided by its expected size."""
+    is_known = ~np.isnan(actual)
+    estimate, actual, rows, is_new = estimate[is_known], actual[is_known], rows[is_known], is_new[is_known]
+    errors, inputs = actual - estimate, describe_spread(task, estimate, rows, is_new)
+    weights, floor = np.linalg.lstsq(inputs, abs(errors))[0], 0.1 * abs(errors).mean() + 1e-9
+    scores = errors / np.maximum(inputs @ weights, floor)
+    # Whole-number bounds cover more than their quantiles do, so take the narrowest that is enough.
+    for tail in np.arange(0.4, 0, -0.005):
+        arrays = {
+            f"{task}.spread": np.append(weights, floor),
+            f"{task}.quantiles": np.quantile(scores, [tail, 1 - tail]),
+        }
+        low, high = find_interval(task, estimate, rows, is_new, arrays)
+        if ((low <= actual) & (actual <= high)).mean() >= COVERAGE:
+            break
+    return arrays
+
+
+def find_interval(
+    task: str, estimate: np.ndarray, rows: pd.DataFrame, is_new: np.ndarray, arrays: dict[str, np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    weights, floor = arrays[f"{task}.spread"][:-1], arrays[f"{task}.spread"][-1]
+    spread = np.maximum(describe_spread(task, estimate, rows, is_new) @ weights, floor)
+    bounds = estimate + arrays[f"{task}.quantiles"][:, None] * spread
+    low, high = clip_to_possible(task, bounds if task == "average" else bounds.round(), rows)
+    return np.minimum(low, estimate), np.maximum(high, estimate)
+
+
+def describe_standing(estimates: pd.DataFrame, rows: pd.DataFrame, rule: Probation) -> np.ndarray:
+    margin = ((estimates["average"] - rule.average_below) / 10).fillna(0)
+    failures = estimates["failed_courses"].fillna(0)
+    can_fail_enough = rows["course_count"] >= rule.failed_courses
+    inputs = [margin, margin * (find_progress(rows) - 0.5), failures, np.sqrt(failures), can_fail_enough]
+    return np.column_stack(inputs).astype(float)
+
+
+def fit_probation(
+    estimates: pd.DataFrame, is_on_probation: pd.Series, rows: pd.DataFrame, rule: Probation
+) -> np.ndarray:
+    from sklearn.linear_model import LogisticRegression  # scoring is spared this import
+
+    is_known = is_on_probation.notna().to_numpy()
+    inputs = describe_standing(estimates, rows, rule)[is_known]
+    # One typical student of each kind keeps the fit defined when nobody, or everybody, was on probation.
+    inputs = np.vstack([inputs, inputs.mean(axis=0), inputs.mean(axis=0)])
+    fitted = LogisticRegression(solver="newton-cholesky").fit(inputs, [*is_on_probation[is_known], 0, 1])
+    return np.append(fitted.coef_, fitted.intercept_)
+
+
+def find_probation_risk(
+    estimates: pd.DataFrame, rows: pd.DataFrame, rule: Probation, weights: np.ndarray
+) -> np.ndarray:
+    risk = 0.5 + 0.5 * np.tanh(apply_linear(describe_standing(estimates, rows, rule), weights) / 2)
+    return np.where(estimates["average"].notna() | (rows["course_count"] >= rule.failed_courses), risk, 0)
