@@ -247,6 +247,12 @@ CREATE TABLE core.survey_answers (
     PRIMARY KEY (response_id, item_code)
 );
 
+-- The wording of each item in the last imported export, by which the next is matched.
+CREATE TABLE core.survey_questions (
+    item_code text PRIMARY KEY,
+    question text NOT NULL
+);
+
 -- Still loaded, but neither scored nor learned from.
 CREATE TABLE core.opt_outs (
     student_id text PRIMARY KEY,
