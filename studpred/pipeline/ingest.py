@@ -1,12 +1,15 @@
 """Extracts, validates and merges: each source, or each imported file, in one transaction."""
 
 import logging
+import os
 from collections.abc import Mapping
 from datetime import date
 from typing import TYPE_CHECKING
 
 from studpred.errors import StudpredError
 from studpred.settings import Settings
+from studpred.settings.sources import MOODLE
+from studpred.sources.connections import name_url_variable
 from studpred.sources.datasets import DATASETS
 from studpred.sources.load import Load, LoadResult
 from studpred.warehouse.database import Database
@@ -15,6 +18,21 @@ if TYPE_CHECKING:
     import pandas as pd
 
 log = logging.getLogger(__name__)
+REGISTER = ("terms", "offerings", "students")
+
+
+def list_sources(settings: Settings) -> tuple[list[str], list[str]]:
+    """Those that bring the terms, offerings and students, and then the rest, which refer to them."""
+    first = [
+        name
+        for dataset in REGISTER
+        for name, source in settings.sources.items()
+        if (source.queries / f"{dataset}.sql").is_file()
+    ]
+    rest = [name for name in settings.sources if name not in first]
+    if os.environ.get(name_url_variable(MOODLE)) or settings.moodle.connection_id:
+        (rest if first else first).insert(0, MOODLE)
+    return list(dict.fromkeys(first)), rest
 
 
 def load_frames(

@@ -6,6 +6,8 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from studpred.settings.section import Section
 
+MOODLE = "moodle"
+
 
 class Connection(Section):
     """A database, reached by `STUDPRED_<NAME>_URL` or else by an Airflow connection."""

@@ -1,6 +1,5 @@
 """One run of one source: what its steps share, and its record in `core.loads`."""
 
-import logging
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -10,9 +9,6 @@ from psycopg2.extras import Json
 
 from studpred.settings import Settings
 from studpred.warehouse.database import Database
-
-log = logging.getLogger(__name__)
-MOODLE = "moodle"
 
 
 @dataclass
