@@ -11,6 +11,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from studpred.errors import StudpredError
+from studpred.sources.files.options import Reading, count_of
 
 START_MONTHS = {"B": 2, "J": 10}
 # The data says when work was handed in, but not when a tutor marked it.
@@ -75,7 +76,7 @@ LAYOUT = {
 }
 
 
-def read_oulad(folder: Path) -> dict[str, pd.DataFrame]:
+def read_oulad(folder: Path) -> Reading:
     paths = {name: _find_file(folder, name) for name in LAYOUT}
     files = {name: _read_file(path, LAYOUT[name]) for name, path in paths.items()}
     offerings = files["courses"].assign(start_date=lambda rows: _find_starts(rows))
@@ -84,7 +85,7 @@ def read_oulad(folder: Path) -> dict[str, pd.DataFrame]:
     terms = offerings.groupby("term_code", as_index=False).agg({"start_date": "min", "end_date": "max"})
     clicks = files["studentVle"]
     activities = files["vle"].replace({"activity_type": {"homepage": "course"}})
-    return {
+    frames = {
         "terms": terms,
         "offerings": offerings,
         **_build_student_records(files["studentInfo"], files["studentRegistration"], offerings),
@@ -92,6 +93,16 @@ def read_oulad(folder: Path) -> dict[str, pd.DataFrame]:
         "activities": activities,
         "activity": clicks.assign(occurred_at=_find_dates(clicks, "date")).drop(columns="date"),
     }
+    counts = (
+        count_of(len(frames[f"{noun}s"]), noun)
+        for noun in ("student", "offering", "enrolment", "assessment", "mark")
+    )
+    notes = [
+        f"{folder}: OULAD, terms {', '.join(terms['term_code'])}",
+        ", ".join(counts),
+        f"{count_of(len(clicks), 'row')} of activity",
+    ]
+    return Reading(frames, notes)
 
 
 def _build_student_records(

@@ -1,0 +1,80 @@
+"""Reads a file of any kind, and loads it through the same validation as a source."""
+
+import hashlib
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+
+from studpred.errors import StudpredError
+from studpred.pipeline.import_gradebook import GRADEBOOK, fit_gradebook
+from studpred.pipeline.ingest import load_frames
+from studpred.pipeline.publish import record_contacts
+from studpred.settings import Settings
+from studpred.sources.datasets import DATASETS
+from studpred.sources.files.datasets import read_contacts, read_dataset
+from studpred.sources.files.gradebook import read_gradebook
+from studpred.sources.files.options import Options, Reading, count_of
+from studpred.sources.files.survey import read_survey
+from studpred.sources.load import MOODLE
+from studpred.sources.oulad import read_oulad
+from studpred.warehouse.database import Database
+
+log = logging.getLogger(__name__)
+KINDS = ("oulad", GRADEBOOK, "survey", "contacts", *DATASETS)
+
+
+def read_file(
+    kind: str, path: Path, options: Options, settings: Settings, wordings: Mapping[str, str] | None = None
+) -> Reading:
+    """All of a dry run: it needs no warehouse."""
+    if kind == "oulad":
+        return read_oulad(path)
+    if kind == GRADEBOOK:
+        return read_gradebook(path, options, settings)
+    if kind == "survey":
+        return read_survey(path, options, settings, wordings or {})
+    if kind == "contacts":
+        return read_contacts(path, options, settings)
+    if kind in DATASETS:
+        return read_dataset(kind, path, options, settings)
+    raise StudpredError(f"Cannot import {kind!r}. KIND is one of {', '.join(KINDS)}.")
+
+
+def import_file(warehouse: Database, settings: Settings, kind: str, path: Path, options: Options) -> str:
+    """All or nothing. Returns a closing line for the user."""
+    as_of = settings.resolve_as_of(options.as_of)
+    if options.source in (MOODLE, *settings.sources):
+        raise StudpredError(f"{options.source} is a database source. Give --source a name of its own.")
+    wordings = dict(warehouse.fetch("files/imports:wordings")) if kind == "survey" else None
+    reading = read_file(kind, path, options, settings, wordings)
+    for note in reading.notes:
+        log.info("%s", note)
+    reading.refuse_if_open()
+    if kind == "contacts":
+        return f"Recorded {count_of(record_contacts(warehouse, reading.frames[kind]), 'new or changed contact')}."
+
+    source = options.source or _name_source(kind, path, options)
+    # A gradebook is fitted to what the warehouse holds, which another import must not change meanwhile.
+    with warehouse.lock("import"), warehouse.transaction():
+        if kind == GRADEBOOK:
+            as_of = settings.resolve_as_of(reading.snapshot_date)
+            if not fit_gradebook(warehouse, reading, source, options):
+                return "This snapshot and a later one are imported already, so nothing changed."
+        load_frames(warehouse, settings, source, reading.frames, as_of)
+        if reading.wordings:
+            warehouse.execute(
+                "files/imports:keep_wordings",
+                item_codes=list(reading.wordings),
+                questions=list(reading.wordings.values()),
+            )
+    return f"Imported as the source {source}."
+
+
+def _name_source(kind: str, path: Path, options: Options) -> str:
+    """An import replaces the rows of its own source only, so one named after its contents removes no other's."""
+    if kind == "oulad":
+        return kind
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256")
+    digest.update((options.sheet or "").casefold().encode())
+    return "-".join([kind, *options.offering.values(), digest.hexdigest()[:10]])

@@ -1,0 +1,1 @@
+"""The files that staff bring: one reader, and a small description of each format."""

@@ -1,0 +1,38 @@
+"""What a cell of marks can say. Zero, unmarked, excused and not assigned are four things."""
+
+import pandas as pd
+
+from studpred.settings.campus import Grading
+from studpred.sources.files.sheet import MISSING, Sheet
+
+NO_MARK = [*MISSING, "abs", "absent", "missing", "ns", "dns", "not submitted", "needs grading", "pending"]
+STATUSES = {
+    **dict.fromkeys(NO_MARK, "unmarked"),
+    **dict.fromkeys(["ex", "exc", "excused", "exempt"], "excused"),
+    **dict.fromkeys(["n/a", "na", "not assigned"], "not_assigned"),
+}
+
+
+def read_marks(sheet: Sheet, cells: pd.Series) -> pd.DataFrame:
+    """`score` and `status`. The status is null where a cell is neither a number nor one of the words."""
+    scores = sheet.try_numbers(cells)
+    statuses = cells.str.lower().map(STATUSES).astype("str").mask(scores.notna(), "marked")
+    return pd.DataFrame({"score": scores, "status": statuses})
+
+
+def find_grade_scores(cells: pd.Series, grading: Grading) -> pd.Series:
+    """The percentage that the settings give each letter grade, or NaN."""
+    return (
+        cells.str.casefold()
+        .map({grade.code.casefold(): grade.score for grade in grading.grades})
+        .astype(float)
+    )
+
+
+def refuse_unknown_marks(sheet: Sheet, cells: pd.Series, marks: pd.DataFrame) -> None:
+    if marks["status"].isna().any():
+        sheet.refuse(
+            cells,
+            marks["status"].isna(),
+            "is not a mark. Write a number, EX for excused, N/A for not assigned, or nothing for unmarked.",
+        )

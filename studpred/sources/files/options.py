@@ -1,0 +1,67 @@
+"""What a user can say about a file, and what reading it gives back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from typing import TYPE_CHECKING, Literal
+from zoneinfo import ZoneInfo
+
+from studpred.errors import StudpredError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+DateOrder = Literal["dmy", "mdy", "ymd"]
+DecimalMark = Literal["point", "comma"]
+
+
+@dataclass(frozen=True)
+class Options:
+    """Each field is the option of `studpred import` with that name."""
+
+    term: str | None = None
+    course: str | None = None
+    as_of: date | None = None
+    start: date | None = None
+    end: date | None = None
+    column: Mapping[str, str] = field(default_factory=dict)  # the file's heading, by our name
+    ignore: tuple[str, ...] = ()
+    out_of: Mapping[str, float] = field(default_factory=dict)  # by title; "" stands for all the others
+    date_order: DateOrder | None = None
+    decimal: DecimalMark | None = None
+    time_zone: ZoneInfo | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    source: str | None = None
+
+    @property
+    def offering(self) -> dict[str, str]:
+        """The columns that `--term` and `--course` stand in for."""
+        codes = {"term_code": self.term, "course_code": self.course}
+        return {name: code for name, code in codes.items() if code}
+
+
+@dataclass
+class Reading:
+    """Where a file leaves something open, reading goes on with a guess and adds to `needs`.
+
+    A dry run can then show everything at once. A reading with needs is never loaded.
+    """
+
+    frames: dict[str, "pd.DataFrame"] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    needs: list[str] = field(default_factory=list)
+    wordings: dict[str, str] = field(default_factory=dict)  # a survey's questions, by item code
+    snapshot_date: date | None = None  # the day on which a gradebook stood like this
+
+    def require(self, need: str) -> None:
+        if need not in self.needs:
+            self.needs.append(need)
+
+    def refuse_if_open(self) -> None:
+        if self.needs:
+            raise StudpredError(f"Nothing was imported. {' '.join(self.needs)}")
+
+
+def count_of(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,198 @@
+"""The one reader: a file's columns by heading, as text, ids, numbers or dates."""
+
+import re
+from collections.abc import Collection, Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import NoReturn
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+
+from studpred.errors import StudpredError
+from studpred.sources.files import dates
+from studpred.sources.files.grid import AMBIGUOUS_NUMBER, read_grid, simplify
+from studpred.sources.files.options import Options, Reading, count_of
+
+MISSING = ["", "-", "--", "–", "—", "?", ".", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"]
+SPACES = " \t\r\n\u00a0\u202f\u200b\ufeff"
+STUDENT_HEADINGS = (
+    "student id",
+    "student number",
+    "student no",
+    "student code",
+    "id number",
+    "matriculation number",
+    "matric no",
+    "registration number",
+    "candidate number",
+    "roll number",
+    "roll no",
+    "sid",
+)
+# By decimal mark. The other mark, a space or an apostrophe may group the thousands.
+NUMBER_PATTERNS = {
+    point: re.compile(
+        rf"[-+]?(?:(?:[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+|\d+)(?:[{point}]\d*)?|[{point}]\d+)(?:e[-+]?\d{{1,2}})?"
+    )
+    for point, group in (".,", ",.")
+}
+
+
+class Sheet:
+    """Columns go by position, since headings may repeat. Rows keep the numbers that a spreadsheet shows."""
+
+    def __init__(self, path: Path, known: Iterable[str], options: Options, campus_zone: ZoneInfo) -> None:
+        self.name, self.options, self.campus_zone = path.name, options, campus_zone
+        grid = read_grid(path, {simplify(name) for name in (*known, *options.column.values())}, options)
+        self.form, self._separator = grid.form, grid.separator
+        self.reading = Reading()
+        self.headings = {column: " ".join(text.split()) for column, text in enumerate(grid.headings)}
+        self.rows = grid.rows.apply(_tidy) if len(grid.rows) else grid.rows
+        self.rows = self.rows[(self.rows != "").any(axis=1)]
+        is_header = self.rows.eq([text.strip(SPACES) for text in grid.headings]).all(axis=1)
+        self.drop(is_header, "the header again")
+        for heading in options.ignore:
+            del self.headings[self._find_named(heading, "--ignore")]
+
+    def find(self, *headings: str) -> int | None:
+        """The column with the first of these headings that the file has."""
+        for heading in headings:
+            found = [column for column, text in self.headings.items() if simplify(text) == simplify(heading)]
+            if len(found) > 1:
+                raise StudpredError(f"{self.name} has {len(found)} columns headed {heading!r}. Keep one.")
+            if found:
+                return found[0]
+        return None
+
+    def choose(self, name: str, *headings: str) -> int | None:
+        """The column that `--column NAME=...` names, or else as `find`."""
+        if name in self.options.column:
+            return self._find_named(self.options.column[name], "--column")
+        return self.find(*headings)
+
+    def _find_named(self, heading: str, option: str) -> int:
+        for tidy in (str, simplify):
+            for column, text in self.headings.items():
+                if tidy(text) == tidy(heading):
+                    return column
+        raise StudpredError(f"{self.name} has no column {heading!r}, which {option} names.")
+
+    def check_column_names(self, names: Collection[str]) -> None:
+        if unknown := [name for name in self.options.column if name not in names]:
+            raise StudpredError(f"--column cannot set {unknown[0]!r}. It can set: {', '.join(names)}.")
+
+    def drop(self, is_dropped: pd.Series, reason: str) -> None:
+        if is_dropped.any():
+            numbers = is_dropped.index[is_dropped]
+            listed = ", ".join(map(str, numbers[:5])) + ", ..." * (len(numbers) > 5)
+            self.reading.notes.append(f"Left out {count_of(len(numbers), 'row')} ({listed}): {reason}")
+            self.rows = self.rows.drop(numbers)
+
+    def list_unused(self, columns: Iterable[int], label: str) -> list[str]:
+        """A note that names the columns, if there are any."""
+        names = [
+            self.headings[column] or f"column {column + 1}"
+            for column in sorted(columns)
+            if self.headings[column] or (self.rows[column] != "").any()
+        ]
+        return [f"{label}: {'; '.join(names)}"] if names else []
+
+    def describe(self, cells: pd.Series, is_wrong: pd.Series) -> str:
+        """Names the first wrong cell of a column."""
+        row = is_wrong.idxmax()
+        return f"Row {row}, column {self.headings[cells.name]!r}: {cells[row][:40]!r}"
+
+    def refuse(self, cells: pd.Series, is_wrong: pd.Series, problem: str) -> NoReturn:
+        raise StudpredError(f"{self.name}: {self.describe(cells, is_wrong)} {problem}")
+
+    def read_ids(self, column: int) -> pd.Series:
+        cells = self.rows[column]
+        is_rounded = cells.str.fullmatch(r"\d[.,]\d+[eE]\+\d+")
+        if is_rounded.any():
+            self.refuse(cells, is_rounded, "was rounded by a spreadsheet. Export that column again as text.")
+        return cells.where(cells != "")
+
+    def try_numbers(self, cells: pd.Series) -> pd.Series:
+        """NaN for each cell that is not a number. A per cent sign is passed over."""
+        positions, texts = pd.factorize(cells)
+        numbers = np.full(len(texts), np.nan)
+        for position, text in enumerate(texts):
+            plain = " ".join(text.lower().replace("−", "-").removesuffix("%").split())
+            points = [point for point, pattern in NUMBER_PATTERNS.items() if pattern.fullmatch(plain)]
+            if AMBIGUOUS_NUMBER.fullmatch(plain):
+                points = [self._decimal_mark or "."]
+                if not self._decimal_mark:
+                    self._require_decimal(cells, text)
+            if points:
+                numbers[position] = float(re.sub(rf"[^-+\de{points[0]}]", "", plain).replace(",", "."))
+        return pd.Series(numbers[positions], index=cells.index)
+
+    def _require_decimal(self, cells: pd.Series, text: str) -> None:
+        if not any("--decimal" in need for need in self.reading.needs):
+            self.reading.require(
+                f"{self.describe(cells, cells == text)} may have decimals or thousands. "
+                "Give --decimal point or --decimal comma."
+            )
+
+    @cached_property
+    def _decimal_mark(self) -> str | None:
+        """What the option says, or else the file's other numbers, or else its separator."""
+        if self.options.decimal:
+            return {"point": ".", "comma": ","}[self.options.decimal]
+        shown = [
+            point
+            for point in NUMBER_PATTERNS
+            if any(
+                cells.str.fullmatch(rf"-?(\d+[{point}](\d\d?|\d{{4,}})|0[{point}]\d+) ?%?").any()
+                for _, cells in self.rows.items()
+            )
+        ]
+        if len(shown) == 1:
+            return shown[0]
+        # Where the comma is the decimal mark, spreadsheets do not separate with it.
+        return "." if not shown and self._separator == "," else None
+
+    def read_numbers(self, cells: pd.Series) -> pd.Series:
+        numbers = self.try_numbers(cells)
+        is_wrong = numbers.isna() & ~cells.str.lower().isin(MISSING)
+        if is_wrong.any():
+            self.refuse(cells, is_wrong, "is not a number. Correct it or leave it empty.")
+        return numbers
+
+    def read_times(self, cells: pd.Series, zone: ZoneInfo | None = None) -> pd.Series:
+        """Campus-local times. `zone` is the one that the file states for times without an offset."""
+        cells = cells.mask(cells.str.lower().isin(MISSING), "")
+        order = self.options.date_order or self._date_order
+        if order is None and (is_open := dates.find_ambiguous(cells)).any():
+            self.reading.require(
+                f"{self.describe(cells, is_open)} may have the day or the month first. "
+                "Give --date-order dmy or --date-order mdy."
+            )
+        zone = self.options.time_zone or zone or self.campus_zone
+        times, is_foreign = dates.parse_times(cells, order, zone, self.campus_zone)
+        if (is_wrong := times.isna() & (cells != "")).any():
+            self.refuse(
+                cells,
+                is_wrong,
+                f"is not a date{f' in {order} order' if order else ''}. Write it as YYYY-MM-DD.",
+            )
+        if is_foreign.any():
+            self.reading.require(
+                f"{self.describe(cells, is_foreign)} is not in the time zone {zone}. "
+                "Name its zone, as in --time-zone America/Denver."
+            )
+        return times
+
+    @cached_property
+    def _date_order(self) -> dates.DateOrder | None:
+        return dates.infer_order(cells for _, cells in self.rows.items())
+
+
+def _tidy(cells: pd.Series) -> pd.Series:
+    """Takes off stray spaces, and the wrapping by which exports keep a cell text: ="007" and '=1+1."""
+    cells = cells.str.strip(SPACES)
+    if cells.str.startswith(("=", "'")).any():
+        cells = cells.str.replace(r"""(?s)^(?:="(.*)"|'('*\s*[-=+@].*|\d+))$""", r"\1\2", regex=True)
+    return cells

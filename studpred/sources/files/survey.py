@@ -1,0 +1,270 @@
+"""A survey export, with a row for each response, as answers to the instrument in the settings."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import pandas as pd
+
+from studpred.errors import StudpredError
+from studpred.settings import Settings
+from studpred.settings.survey import Survey
+from studpred.sources.files.grid import simplify
+from studpred.sources.files.options import Options, Reading, count_of
+from studpred.sources.files.sheet import MISSING, Sheet
+from studpred.sources.files.survey_formats import NOT_REAL_STATUS, QUALTRICS, SURVEY_FORMATS, SurveyFormat
+
+OFFERING_HEADINGS = {"term": ("term code", "term"), "course": ("course code", "course")}
+# Qualtrics writes -99 for a question that was seen and passed over.
+UNANSWERED = [*MISSING, "-99", "-99.0"]
+# Such as "5 - Agree" or "Agree (5)".
+NUMBERED_LABEL = r"^(\d\d?) ?[-–=:.(]? ?[^\W\d].*$|^[^\W\d]\D*\((\d\d?)\)$"
+SCALE_WORDS = "agree|satisf|likely|never|always|often|poor|excellent|not at all"
+
+
+def read_survey(path: Path, options: Options, settings: Settings, wordings: Mapping[str, str]) -> Reading:
+    """`wordings` holds the question that each item code stood for in earlier exports."""
+    survey = settings.survey
+    known = [heading for form in SURVEY_FORMATS for heading in _list_headings(form)]
+    sheet = Sheet(path, [*known, *survey.item_codes], options, settings.campus.time_zone)
+    sheet.check_column_names(["student_id", "response_id", "submitted_date", "term_code", "course_code"])
+    form = next(form for form in SURVEY_FORMATS if not form.markers or sheet.find(*form.markers) is not None)
+    questions, zone = _take_qualtrics_rows(sheet) if form is QUALTRICS else ({}, None)
+    columns = {
+        "response_id": sheet.choose("response_id", *form.response_headings),
+        "student_id": sheet.choose("student_id", *form.student_headings),
+        "submitted_date": sheet.choose("submitted_date", *form.date_headings),
+        **{
+            f"{name}_code": sheet.choose(f"{name}_code", *headings)
+            for name, headings in OFFERING_HEADINGS.items()
+        },
+    }
+    reserved = set(map(simplify, _list_headings(form)))
+    others = [
+        column
+        for column, text in sheet.headings.items()
+        if simplify(text) not in reserved and column not in columns.values()
+    ]
+    items = _match_items(sheet, others, questions, survey, {**wordings, **survey.questions})
+    unmatched = [
+        column for column in others if column not in items.values() and _is_rating(sheet, column, survey)
+    ]
+    if not items and not unmatched:
+        raise StudpredError(f"{path.name} has no column of ratings. Give each survey item a column.")
+
+    sheet.drop(
+        (sheet.rows[[*items.values()] or unmatched].map(str.lower).isin(UNANSWERED)).all(axis=1), "no answers"
+    )
+    if sheet.rows.empty:
+        raise StudpredError(f"{path.name} has no responses.")
+    responses = _read_responses(sheet, columns, zone)
+    ratings = pd.DataFrame(
+        {code: _read_ratings(sheet, column, survey) for code, column in items.items()}, sheet.rows.index
+    )
+    responses["response_id"] = _make_response_ids(responses, ratings, form)
+    responses = _keep_latest(sheet, responses)
+    responses["submitted_date"] = responses["submitted_date"].dt.normalize()
+    ratings = ratings.loc[responses.index]
+    answers = ratings.melt(var_name="item_code", value_name="rating", ignore_index=False).dropna()
+    sheet.reading.frames["survey_answers"] = responses.join(
+        answers.astype({"item_code": "str", "rating": int}), how="inner"
+    ).reset_index(drop=True)
+    sheet.reading.wordings = {
+        code: questions[column] for code, column in items.items() if questions.get(column)
+    }
+
+    def name(column: int) -> str:
+        return f"{sheet.headings[column]} {questions.get(column, '')}".strip()
+
+    students = responses["student_id"].nunique()
+    sheet.reading.notes[:0] = [
+        f"{path.name}: {form.name}, {sheet.form}",
+        f"{count_of(len(responses), 'response')}: {count_of(students, 'student')} by id, "
+        f"{responses['student_id'].isna().sum():,} anonymous",
+        *(
+            [
+                f"Answered from {responses['submitted_date'].min():%Y-%m-%d} to {responses['submitted_date'].max():%Y-%m-%d}"
+            ]
+            if responses["submitted_date"].notna().any()
+            else []
+        ),
+        *([f"{count_of(len(items), 'item')} of the instrument:"] if items else []),
+        *(
+            f"  {code}: {ratings[code].count():,} answers, mean {ratings[code].mean():.2f}"
+            + f", from {name(column)!r}" * (name(column) != code)
+            for code, column in items.items()
+        ),
+        *(
+            [f"{count_of(len(unmatched), 'item')} not in the instrument, and so not imported:"]
+            if unmatched
+            else []
+        ),
+        *(f"  {name(column)}" for column in unmatched),
+    ]
+    if not items:
+        sheet.reading.require(
+            "No column is an item of the survey instrument. In studpred.toml, list the items under [survey], "
+            "and give the wording of each under [survey.questions] unless its code is the heading."
+        )
+    elif absent := [code for code in survey.item_codes if code not in items]:
+        sheet.reading.notes.append(f"Items of the instrument that the file lacks: {', '.join(absent)}")
+    return sheet.reading
+
+
+def _list_headings(form: SurveyFormat) -> list[str]:
+    return [
+        *form.markers,
+        *form.date_headings,
+        *form.response_headings,
+        *form.student_headings,
+        *form.other_headings,
+    ]
+
+
+def _take_qualtrics_rows(sheet: Sheet) -> tuple[dict[int, str], ZoneInfo | None]:
+    """Takes away the further header rows and the test responses. Gives each column's question, and the zone."""
+    questions, zone = {}, None
+    date_column = sheet.find(*QUALTRICS.date_headings, *QUALTRICS.response_headings)
+    for number, cells in sheet.rows.head(2).iterrows():
+        if cells.str.contains('"ImportId"', case=False).any():
+            with suppress(ZoneInfoNotFoundError, ValueError):
+                zone = ZoneInfo(*re.findall(r'"timeZone": ?"([^"]+)"', cells.str.cat())[:1] or [""])
+        elif date_column is not None and re.fullmatch(r"\D*(date|id)", cells[date_column], re.I):
+            questions = {column: " ".join(text.split()) for column, text in cells.items()}
+        else:
+            continue
+        sheet.rows = sheet.rows.drop(number)
+    if (status := sheet.find("Status", "V7")) is not None:
+        sheet.drop(sheet.rows[status].str.fullmatch(NOT_REAL_STATUS, case=False), "a preview, a test or spam")
+    return questions, zone
+
+
+def _match_items(
+    sheet: Sheet, columns: list[int], questions: dict[int, str], survey: Survey, wordings: Mapping[str, str]
+) -> dict[str, int]:
+    """An item is known by its wording where there is one, since a name such as Q5_1 only gives a place."""
+    spellings = {
+        column: _list_spellings(questions.get(column) or sheet.headings[column]) for column in columns
+    }
+    items = {}
+    for code in survey.item_codes:
+        named = [column for column in columns if simplify(sheet.headings[column]) == simplify(code)]
+        found = []
+        if code in wordings:
+            whole = _list_spellings(wordings[code])[0]
+            found = [column for column in columns if whole in spellings[column]]
+            if not found and named and questions.get(named[0]):
+                raise StudpredError(
+                    f"{sheet.name}: column {code!r} now asks {questions[named[0]]!r}, but that item is "
+                    f"{wordings[code]!r}. If only the wording changed, give the new one under [survey.questions]."
+                )
+        # Two questions may share their wording, and then only their names tell them apart.
+        found = [column for column in found if column in named] or found or named
+        if len(found) > 1 or (found and found[0] in items.values()):
+            raise StudpredError(
+                f"{sheet.name}: the item {code!r} has no column to itself, since a heading or question repeats. "
+                "Give its full wording under [survey.questions], or rename the other column."
+            )
+        if found:
+            items[code] = found[0]
+    return items
+
+
+def _list_spellings(question: str) -> list[str]:
+    """The whole question, then the statement alone of a grid's `Stem [Statement]` or `Stem - Statement`."""
+    question = re.sub(r"^\d+[.)] ", "", question)
+    return [
+        simplify(text)
+        for text in (
+            question,
+            *re.findall(r"\[(.+)\]$", question),
+            question.partition(" - ")[2],
+            question.rpartition(" - ")[2],
+        )
+        if text
+    ]
+
+
+def _is_rating(sheet: Sheet, column: int, survey: Survey) -> bool:
+    """Only for telling the user what a file offers: a few small whole numbers, or the words of a scale."""
+    if re.search(r"_(DO|TEXT)(_|$)", sheet.headings[column]):
+        return False
+    cells = pd.Series(sheet.rows[column].str.lower().unique())[lambda cells: ~cells.isin(UNANSWERED)]
+    is_number = cells.str.fullmatch(r"(\d|1[01])([.,]0+)?") | cells.str.fullmatch(NUMBERED_LABEL)
+    has_words = (
+        cells.str.contains(SCALE_WORDS).any()
+        or cells.map(simplify).isin([*map(simplify, survey.labels)]).any()
+    )
+    return 0 < len(cells) <= 12 and (is_number.all() or (has_words and cells.str.len().max() <= 40))
+
+
+def _read_ratings(sheet: Sheet, column: int, survey: Survey) -> pd.Series:
+    cells = sheet.rows[column]
+    labels = {simplify(label): rating for label, rating in survey.labels.items()}
+    texts = cells.mask(cells.str.lower().isin(UNANSWERED), "")
+    texts = texts.mask(texts.map(simplify).isin([*map(simplify, survey.unanswered_labels)]), "")
+    ratings = sheet.try_numbers(texts)
+    ratings = ratings.fillna(texts.map(simplify).map(labels).astype(float))
+    ratings = ratings.fillna(
+        sheet.try_numbers(texts[ratings.isna()].str.replace(NUMBERED_LABEL, r"\1\2", regex=True))
+    )
+    is_unknown = ratings.isna() & (texts != "")
+    is_outside = ratings.notna() & ~ratings.isin(range(1, survey.levels + 1))
+    if is_unknown.any() and not any("[survey.labels]" in need for need in sheet.reading.needs):
+        sheet.reading.require(
+            f"{sheet.describe(cells, is_unknown)} is not a known label. "
+            "Give the rating that each label stands for under [survey.labels] in studpred.toml."
+        )
+    if is_outside.any() and not any("survey.levels" in need for need in sheet.reading.needs):
+        sheet.reading.require(
+            f"{sheet.describe(cells, is_outside)} is not a rating from 1 to {survey.levels}. "
+            "Correct it or survey.levels, or export the answers as labels."
+        )
+    return ratings.mask(is_outside)
+
+
+def _read_responses(sheet: Sheet, columns: Mapping[str, int | None], zone: ZoneInfo | None) -> pd.DataFrame:
+    responses = pd.DataFrame(index=sheet.rows.index)
+    for name in ("response_id", "student_id", "term_code", "course_code"):
+        if (column := columns[name]) is not None:
+            responses[name] = sheet.read_ids(column)
+        else:
+            responses[name] = pd.Series(sheet.options.offering.get(name), responses.index, "str")
+    responses["student_id"] = responses["student_id"].mask(lambda ids: ids.str.lower() == "anonymous")
+
+    times = pd.Series(pd.NaT, responses.index, "datetime64[s]")
+    if (column := columns["submitted_date"]) is not None:
+        times = sheet.read_times(sheet.rows[column], zone)
+    if sheet.options.as_of:
+        times = times.fillna(pd.Timestamp(sheet.options.as_of))
+    elif times.isna().any():
+        sheet.reading.require(
+            "Some responses have no date. Give the day the survey closed with --as-of YYYY-MM-DD."
+        )
+    return responses.assign(submitted_date=times)
+
+
+def _make_response_ids(responses: pd.DataFrame, ratings: pd.DataFrame, form: SurveyFormat) -> pd.Series:
+    """The same in every export of a response, and different between forms, which all count from 1."""
+    if form is QUALTRICS and responses["response_id"].notna().all():
+        return responses["response_id"]
+    # A spreadsheet drops the seconds when it saves the file again.
+    facts = responses.assign(submitted_date=responses["submitted_date"].dt.floor("min"))
+    is_anonymous = responses["student_id"].isna()
+    facts = facts.join(ratings.where(is_anonymous, axis=0), rsuffix="_item").astype("str").fillna("")
+    keys = facts.iloc[:, 0].str.cat(facts.iloc[:, 1:], sep="\x1f")
+    keys += "\x1f" + keys.groupby(keys).cumcount().astype("str")
+    return keys.map(lambda key: hashlib.sha256(key.encode()).hexdigest()[:24])
+
+
+def _keep_latest(sheet: Sheet, responses: pd.DataFrame) -> pd.DataFrame:
+    """One response for each student and offering, or for each student and day where no term is known."""
+    ordered = responses.sort_values("submitted_date", kind="stable")
+    occasion = ordered["term_code"].fillna(ordered["submitted_date"].dt.strftime("%F"))
+    is_repeat = ordered[["student_id", "course_code"]].assign(occasion=occasion).duplicated(keep="last")
+    is_repeat = (is_repeat & ordered["student_id"].notna()) | ordered["response_id"].duplicated(keep="last")
+    sheet.drop(is_repeat.sort_index(), "the same person answered again later")
+    return responses.loc[sheet.rows.index]
