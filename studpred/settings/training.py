@@ -14,5 +14,7 @@ class Training(Section):
     results_deadline_days: int = Field(42, ge=0)
     # The most recent finished terms that models learn from.
     history_terms: int = Field(6, ge=1)
+    # The transfer experiment pairs this many offerings with each other, so its time grows with the square.
+    experiment_offerings: int = Field(8, ge=2)
     # The survey's family is not offered: answers never feed a student's risk.
     early_warning_inputs: tuple[Literal["transfer", "fig", "dapamt"], ...] = ("transfer", "fig", "dapamt")
