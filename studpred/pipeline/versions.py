@@ -12,9 +12,9 @@ def restore_model(version: Version) -> Model:
     return (family.baseline if version.is_baseline else family.model)(version.arrays, version.meta)
 
 
-def forget_student(warehouse: Database, student_id: str) -> int:
-    """Rewrites every stored version that holds something on the student. Returns how many did."""
-    rewritten = 0
+def repack_without(warehouse: Database, student_id: str) -> dict[int, dict[str, object]]:
+    """For each stored version that may hold something on the student, its payload columns without them."""
+    repacked: dict[int, dict[str, object]] = {}
     for listed in warehouse.fetch("models/store:list"):
         family = load_family(listed.family)
         if family.model.forget is family.baseline.forget is Model.forget:
@@ -23,11 +23,8 @@ def forget_student(warehouse: Database, student_id: str) -> int:
             model = restore_model(read_version(warehouse, listed.version_id))
         except StudpredError:
             # A damaged payload can be neither used nor searched, so all of it goes. It stays damaged.
-            warehouse.execute(
-                "models/store:rewrite", version_id=listed.version_id, payload=b"", payload_sha256=""
-            )
+            repacked[listed.version_id] = {"payload": b"", "payload_sha256": ""}
             continue
         if model.forget(student_id):
-            packed = pack_model(model.arrays, model.meta)
-            rewritten += warehouse.execute("models/store:rewrite", version_id=listed.version_id, **packed)
-    return rewritten
+            repacked[listed.version_id] = pack_model(model.arrays, model.meta)
+    return repacked

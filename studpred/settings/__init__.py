@@ -4,15 +4,17 @@ import os
 import tomllib
 from datetime import date, timedelta
 from pathlib import Path
+from typing import Self
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, model_validator
 
 from studpred.errors import StudpredError
 from studpred.settings.campus import Campus, Grading, Probation
 from studpred.settings.moodle import Moodle
 from studpred.settings.operations import Operations
 from studpred.settings.outlook import Outlook
-from studpred.settings.reporting import Retention, Watchlist
+from studpred.settings.reporting import Watchlist
+from studpred.settings.retention import Retention
 from studpred.settings.section import Section
 from studpred.settings.sources import Quality, Source
 from studpred.settings.survey import Survey
@@ -32,6 +34,14 @@ class Settings(Section):
     watchlist: Watchlist = Watchlist()
     retention: Retention = Retention()
     operations: Operations = Operations()
+
+    @model_validator(mode="after")
+    def _keep_what_training_reads(self) -> Self:
+        if self.retention.event_terms < self.training.history_terms:
+            raise ValueError(
+                "retention.event_terms is below training.history_terms, so training would lose data"
+            )
+        return self
 
     def resolve_as_of(self, as_of: date | None) -> date:
         """Yesterday by default. A list dated in the future would stand in the way of every real night's."""
@@ -63,8 +73,12 @@ def load_settings(path: Path | None = None) -> Settings:
         raise StudpredError(f"Cannot read the settings file {path}: {error.strerror}.") from error
     except ValidationError as error:
         problems = (
-            f"{'.'.join(map(str, problem['loc']))}: "
-            + ("no such setting" if problem["type"] == "extra_forbidden" else problem["msg"])
+            f"{'.'.join(map(str, problem['loc']))}: ".removeprefix(": ")
+            + (
+                "no such setting"
+                if problem["type"] == "extra_forbidden"
+                else problem["msg"].removeprefix("Value error, ")
+            )
             for problem in error.errors()
         )
         raise StudpredError(f"{path}: {'; '.join(problems)}") from error

@@ -1,4 +1,4 @@
-"""Who is listed for advisers, and how long things are kept."""
+"""Who is listed for advisers."""
 
 from typing import Self
 
@@ -23,9 +23,3 @@ class Watchlist(Section):
         if not self.band_margin < self.medium_risk < self.high_risk:
             raise ValueError("band_margin must be below medium_risk, and medium_risk below high_risk")
         return self
-
-
-class Retention(Section):
-    """Each period is counted in finished terms."""
-
-    event_terms: int = Field(12, ge=1)
