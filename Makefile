@@ -24,11 +24,11 @@ bench: .venv/installed-bench postgres
 	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "studpred needs Python 3.11 or later: make PYTHON=python3.11")'
 	@echo "Installing studpred into .venv; the first time takes a few minutes."
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e .
+	$(BIN)/python -m pip install -qq --disable-pip-version-check -c constraints.txt -e .
 	@touch $@
 
 .venv/installed-%: .venv/installed
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[$*]'
+	$(BIN)/python -m pip install -qq --disable-pip-version-check -c constraints.txt -e '.[$*]'
 	@touch $@
 
 # Installs a Debian package where that needs no password, and otherwise says what to run.
