@@ -1,0 +1,48 @@
+"""
+### Grade last term's predictions, retrain, promote what passes, publish again
+
+`studpred_nightly` sets this off, for its own `as_of`, when there are finished results that no training has
+seen. It can also be triggered by hand. A rerun is always safe. A family with too little data is skipped with a
+reason, and its task stays green.
+
+| Red task | Means | Do |
+| --- | --- | --- |
+| `grade` | `reporting.model_performance` was not updated. Training goes on | See its log; rerun |
+| `retrain` | That family's training or rescoring failed. A serving version stays | See its log; rerun |
+| `retrain_early_warning` | The same, for the risk itself | See its log; rerun |
+| `publish` | Readers still see the previous list, whole and dated | See its log; rerun |
+| `finish` | A task above failed, or the list is stale. Its log and the alert say which | `studpred status` |
+
+A failed training is not tried again on later nights: trigger this DAG once the cause is mended.
+"""
+
+from datetime import timedelta
+from typing import Any
+
+from airflow.sdk import DAG, chain
+
+from studpred.models import EARLY_WARNING, FAMILY_NAMES, MODEL_NAMES
+from studpred.orchestration import TERM_END
+from studpred.orchestration.runs import UNSEEN_RESULTS, build_dag_options, finish, start
+from studpred.orchestration.step import BY_NAME, Step
+from studpred.pipeline.tasks import load_deployment_settings
+
+settings = load_deployment_settings()
+training_timeout = timedelta(minutes=settings.operations.training_timeout_minutes)
+options = build_dag_options(settings, longest_run=training_timeout * len(MODEL_NAMES) + timedelta(hours=12))
+
+with DAG(TERM_END, schedule=[UNSEEN_RESULTS], doc_md=__doc__, **options):
+    plan = start()
+    # One task trains and rescores, because each task spends seconds loading torch.
+    retrain: dict[str, Any] = {
+        "steps": ["train:train_family", "score:score_family"],
+        "plan": plan,
+        "execution_timeout": training_timeout,
+    }
+    chain(
+        Step(task_id="grade", steps=["performance:grade_published"], plan=plan),
+        Step.partial(task_id="retrain", **retrain, **BY_NAME).expand(name=list(FAMILY_NAMES)),
+        Step(task_id="retrain_early_warning", name=EARLY_WARNING, **retrain),
+        Step(task_id="publish", steps=["publish:publish"], plan=plan),
+        finish(plan),
+    )

@@ -1,0 +1,129 @@
+"""Runs a step as a DAG task: on the deployment's own warehouse and settings, with a result fit for XCom.
+
+Importing this needs only pydantic and psycopg2, so that an Airflow without pandas or torch can.
+"""
+
+import faulthandler
+import logging
+import os
+import re
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import date
+from pkgutil import resolve_name
+from typing import TypedDict
+
+import psycopg2
+
+from studpred.errors import StudpredError
+from studpred.settings import Settings, load_settings
+from studpred.warehouse.database import Database, describe_error
+from studpred.warehouse.migrations import open_warehouse
+
+PASSING_FAULTS = (
+    psycopg2.OperationalError,
+    psycopg2.InterfaceError,
+    ConnectionError,
+    TimeoutError,
+    MemoryError,
+)
+# libpq gives a refused login the same class as a server that is down, and no code.
+REFUSED_LOGIN = re.compile("authentication failed|no password supplied|pg_hba.conf|does not exist")
+STANDARD_ERROR = 2
+logger = logging.getLogger(__name__)
+
+
+class Outcome(TypedDict):
+    message: str
+    is_failure: bool
+    is_worth_retrying: bool
+
+
+def load_deployment_settings() -> Settings:
+    """Never `./studpred.toml`: a worker's folder is an accident."""
+    return load_settings() if os.environ.get("STUDPRED_CONFIG") else Settings()
+
+
+def find_warehouse_url(settings: Settings) -> str:
+    """Never the embedded warehouse, of which each worker would have its own."""
+    if url := os.environ.get("STUDPRED_DATABASE_URL"):
+        return url
+    from airflow.sdk import Connection
+    from airflow.sdk.exceptions import AirflowNotFoundException
+
+    try:
+        return Connection.get(settings.operations.connection_id).get_uri()
+    except AirflowNotFoundException:
+        raise StudpredError(
+            "Airflow has not been told where the warehouse is. Set STUDPRED_DATABASE_URL, or add the "
+            f"Airflow connection {settings.operations.connection_id}."
+        ) from None
+
+
+@contextmanager
+def open_deployment() -> Iterator[tuple[Database, Settings]]:
+    settings = load_deployment_settings()
+    with open_warehouse(find_warehouse_url(settings)) as warehouse:
+        yield warehouse, settings
+
+
+def run_steps(
+    steps: Sequence[str], name: str | None, as_of: str, worker_slots: int, limit_seconds: float
+) -> Outcome:
+    """Calls each `module:function` of this package in turn, for the source or family `name` if there is one."""
+    # Airflow's timeout is a Python signal handler, which cannot interrupt a call that hangs inside libpq.
+    faulthandler.dump_traceback_later(limit_seconds, exit=True, file=STANDARD_ERROR)
+    messages = []
+    try:
+        limit_threads(worker_slots)
+        with open_deployment() as (warehouse, settings):
+            arguments = [warehouse, settings, *([name] if name else []), date.fromisoformat(as_of)]
+            for step in steps:
+                result = resolve_name(f"studpred.pipeline.{step}")(*arguments)
+                # Anything but a summary line might hold rows, which must stay out of XCom.
+                messages.append(result if isinstance(result, str) else "Done.")
+    except Exception as error:
+        messages.append(describe_failure(error))
+        return Outcome(message="\n".join(messages), is_failure=True, is_worth_retrying=may_pass(error))
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+    return Outcome(message="\n".join(messages), is_failure=False, is_worth_retrying=False)
+
+
+def limit_threads(worker_slots: int) -> None:
+    """Gives this task its share of the worker's cores, unless the deployment set OMP_NUM_THREADS."""
+    from joblib import cpu_count  # unlike os.cpu_count, it heeds a container's quota
+    from threadpoolctl import threadpool_limits
+
+    if not os.environ.get("OMP_NUM_THREADS"):
+        threads = max(cpu_count() // worker_slots, 1)
+        os.environ["OMP_NUM_THREADS"] = str(threads)  # torch, scikit-learn and Arrow read it as they load
+        threadpool_limits(threads)  # numpy has loaded already
+
+
+def describe_failure(error: Exception) -> str:
+    """One line with no student's data. Libraries' messages quote values, so only their place is logged."""
+    if isinstance(error, StudpredError | OSError | ImportError):
+        return str(error)
+    if isinstance(error, psycopg2.Error):
+        return f"PostgreSQL reported: {describe_error(error)}"
+    logger.error(
+        "%s at:\n%s",
+        type(error).__name__,
+        "".join(traceback.format_tb(error.__traceback__)),
+        exc_info=error if os.environ.get("STUDPRED_DEBUG") else None,
+    )
+    return (
+        f"Unexpected {type(error).__name__}. The task's log shows where. "
+        "Run the step with STUDPRED_DEBUG=1 for the whole message, which may quote students' data."
+    )
+
+
+def may_pass(error: BaseException | None) -> bool:
+    """Whether trying again could help: an outage passes, but bad data, settings and code do not."""
+    while error:
+        if isinstance(error, PASSING_FAULTS):
+            return not REFUSED_LOGIN.search(str(error))
+        error = error.__cause__ or error.__context__
+    return False
