@@ -1,6 +1,7 @@
 """What commands share: the warehouse, the settings, dates and the terminal."""
 
 import os
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
@@ -18,7 +19,9 @@ from studpred.warehouse.migrations import open_warehouse
 
 WAREHOUSE_DATABASE = "studpred"
 # Names and messages are text, never markup.
-console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+console = Console(
+    markup=False, highlight=False, emoji=False, soft_wrap=True, width=None if sys.stdout.isatty() else 160
+)
 
 
 def parse_date(text: str) -> date:
@@ -68,4 +71,4 @@ def print_table(title: str, columns: Sequence[str], rows: Iterable[Sequence[obje
         table.add_row(
             *("" if cell is None else f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row)
         )
-    console.print(table, soft_wrap=False, width=None if console.is_terminal else 160)
+    console.print(table, soft_wrap=False)
