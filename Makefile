@@ -9,7 +9,7 @@ demo: .venv/installed postgres
 test: .venv/installed-dev postgres browser
 	$(BIN)/pytest
 
-test-slow: .venv/installed-dev postgres redis
+test-slow: .venv/installed-dev .venv/installed-celery postgres redis
 	$(BIN)/pytest -m slow
 
 lint: .venv/installed-dev
