@@ -175,6 +175,7 @@ CREATE TABLE publishing.nights (
 CREATE TABLE publishing.flags (
     as_of date NOT NULL,
     student_id text NOT NULL,
+    term_code text NOT NULL,
     band reporting.band NOT NULL,
     flagged_since date NOT NULL,
     listed_since date

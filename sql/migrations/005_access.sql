@@ -58,6 +58,13 @@ BEGIN
         END);
     END LOOP;
 
+    -- An adviser could subtract their own students from a class's figures, so the rest must number five too.
+    CREATE POLICY adviser_remainder ON reporting.course_summary AS RESTRICTIVE TO studpred_adviser USING ((
+        SELECT pg_has_role('studpred_registry', 'USAGE') OR (student_count - count(risk) BETWEEN 1 AND 4) IS NOT TRUE
+        FROM reporting.course_risk AS own
+        WHERE (own.course_code, own.term_code) = (course_summary.course_code, course_summary.term_code)
+    ));
+
     GRANT USAGE ON SCHEMA reporting TO studpred_registry, studpred_adviser;
     GRANT SELECT ON ALL TABLES IN SCHEMA reporting TO studpred_registry, studpred_adviser;
     -- Without USAGE on their schema, these two can be reached only through the view and the policies.

@@ -66,7 +66,7 @@ BEGIN
             ('risk', 'student_overview|student_watchlist', 'The highest of the student''s course risks, from 0 to 1. The probation risk if no course is scored.'),
             ('band', 'student_overview|student_watchlist', 'The highest band among the student''s courses. Medium and high count as flagged.'),
             ('course_code', 'student_overview|student_watchlist', 'The course in which the student is most at risk. The reasons, change and likely grade are for this course.'),
-            ('flagged_since', NULL, 'The student has been flagged on every list since this day.'),
+            ('flagged_since', NULL, 'The student has been flagged on every list since this day. A new term starts afresh.'),
             ('listed_since', NULL, 'The student has had a place on every watchlist since this day.'),
             ('is_newly_at_risk', NULL, 'True for the first seven days of being flagged.'),
             ('last_contact_date', NULL, 'The latest recorded contact when the list was published.'),
@@ -133,7 +133,7 @@ BEGIN
             ('rows_filtered', NULL, 'How many rows were left out on purpose, such as staff activity.'),
             ('message', NULL, 'What went wrong, if anything.'),
             ('is_import', NULL, 'True for a file that someone imported, which is not expected every night.'),
-            ('started_at', NULL, 'When the run began.')
+            ('started_at', NULL, 'When the run began. Exports give it in UTC.')
         ) AS glossary (name, only_in, meaning) ON name = attname AND (relname SIMILAR TO only_in) IS NOT FALSE
         WHERE relnamespace = 'reporting'::regnamespace AND relkind IN ('r', 'v')
         ORDER BY relname, attname, only_in NULLS LAST

@@ -28,6 +28,17 @@ SELECT * FROM {table} WHERE student_id IN (SELECT student_id FROM ({students}) A
 SELECT * FROM {table}
 WHERE course_code IN (SELECT taken.course_code FROM reporting.course_risk AS taken JOIN ({students}) AS chosen USING (student_id))
 
+-- name: classes
+-- As for an adviser's login: a class is left out when fewer than five of its students lie outside the scope.
+SELECT summary.*
+FROM reporting.course_summary AS summary
+JOIN (
+    SELECT taken.term_code, taken.course_code, count(taken.risk) AS own_count
+    FROM reporting.course_risk AS taken JOIN ({students}) AS chosen USING (student_id)
+    GROUP BY taken.term_code, taken.course_code
+) AS own USING (term_code, course_code)
+WHERE (student_count - own_count BETWEEN 1 AND 4) IS NOT TRUE
+
 -- name: count
 SELECT count(*) FROM (SELECT FROM ({rows}) AS chosen LIMIT %(limit)s) AS counted
 

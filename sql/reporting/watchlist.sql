@@ -20,6 +20,11 @@ WITH totals AS (
     FROM reporting.contacts
     WHERE contact_date <= %(as_of)s::date + 1
     GROUP BY student_id
+), carried AS (
+    -- A flag ends with its term, so a student who is at risk again in the next one shows as new.
+    SELECT student_id, band, flagged_since, listed_since
+    FROM publishing.flags
+    WHERE term_code IN (SELECT term_code FROM reporting.course_summary)
 ), assessed AS (
     SELECT
         student_id, studying.adviser_id, term_code, course_code, course_count, flagged_course_count,
@@ -28,14 +33,14 @@ WITH totals AS (
         riskiest.risk IS NULL AND probation_risk IS NOT NULL AS is_from_outlook,
         coalesce(
             totals.band,
-            publishing.choose_band(probation_risk, flags.band, %(medium_risk)s, %(high_risk)s, %(band_margin)s)
+            publishing.choose_band(probation_risk, carried.band, %(medium_risk)s, %(high_risk)s, %(band_margin)s)
         ) AS band
     FROM studying
     JOIN totals USING (student_id)
     JOIN riskiest USING (student_id)
     LEFT JOIN reporting.term_outlook USING (student_id, term_code)
     LEFT JOIN contact USING (student_id)
-    LEFT JOIN publishing.flags USING (student_id)
+    LEFT JOIN carried USING (student_id)
 ), queued AS (
     SELECT *,
         CASE
@@ -82,6 +87,6 @@ LEFT JOIN reporting.term_outlook AS outlook USING (student_id, term_code)
 LEFT JOIN listed USING (student_id);
 
 INSERT INTO publishing.flags
-SELECT %(as_of)s, student_id, band, flagged_since, listed_since
+SELECT %(as_of)s, student_id, term_code, band, flagged_since, listed_since
 FROM reporting.student_overview
 WHERE flagged_since IS NOT NULL;

@@ -50,19 +50,22 @@ def select_rows(warehouse: Database, scope: Scope) -> dict[str, sql.SQL]:
         raise StudpredError(
             f"No current student has {wanted}. Give an adviser_id or programme from reporting.student_overview."
         )
-    selects = {}
-    for table, columns in read_columns(warehouse).items():
-        names = {column.name for column in columns} if scope.is_limited else set()
-        part = (
-            "rows_by_student"
-            if "student_id" in names
-            else "rows_by_course"
-            if "course_code" in names
-            else "all_rows"
-        )
-        selects[table] = sql.SQL(
+    return {
+        table: sql.SQL(
             warehouse.render(
-                f"reporting/tables:{part}", table=sql.Identifier("reporting", table), students=students
+                f"reporting/tables:{_choose_rows(table, columns) if scope.is_limited else 'all_rows'}",
+                table=sql.Identifier("reporting", table),
+                students=students,
             )
         )
-    return selects
+        for table, columns in read_columns(warehouse).items()
+    }
+
+
+def _choose_rows(table: str, columns: list[Any]) -> str:
+    names = {column.name for column in columns}
+    if table == "course_summary":
+        return "classes"
+    if "student_id" in names:
+        return "rows_by_student"
+    return "rows_by_course" if "course_code" in names else "all_rows"

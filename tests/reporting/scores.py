@@ -10,6 +10,17 @@ from tests.support import insert, query
 
 TERM = "2025-01"
 NIGHT = date(2025, 2, 10)
+# Ids and names that a spreadsheet or a page might take for something else.
+ANNS = ["007", "NA", "1e5", "=A1", "12345678901234567890", "2024-01"]
+BOBS = [f"bob-{number}" for number in range(6)]
+HOSTILE_NAMES = {
+    "007": "=1+1",
+    "NA": "</script><script>window.injected = 1</script>",
+    "1e5": '<img src=x onerror="window.injected = 1"> 100% {students}',
+    "=A1": '<r><t>a</t></r></is></c><c r="AZ2"><f>1+1</f></c><c t="inlineStr"><is><r><t>b</t></r>',
+    "12345678901234567890": 'José O\'Brien, "Pepe"',
+    "2024-01": " @SUM(1)",
+}
 
 
 def on_day(number):
@@ -104,6 +115,55 @@ def store_other_families(warehouse, as_of, students):
     survey = {"outcome": "overall", "predicted": 5.1, "observed": 4.9, "drivers": ["Feedback lowers it"]}
     groups = {(None, "MATH"): {**survey, "respondents": 5}, (None, "ART"): {**survey, "respondents": 4}}
     store_scores(warehouse, "cream", as_of, groups)
+
+
+def add_load(warehouse, source, as_of, status="loaded"):
+    load = {"source": source, "dataset": "marks", "as_of": as_of, "status": status, "rows_quarantined": 2}
+    insert(warehouse, "core.loads", [load])
+
+
+def add_grades(warehouse, group_sizes):
+    """How the early warning proved, for groups of these sizes."""
+    (version,) = query(warehouse, "SELECT version_id FROM model.versions WHERE family = 'early_warning'")
+    about = {"family": "early_warning", "version_id": version.version_id, "term_code": TERM, "as_of": NIGHT}
+    rows = [
+        {**about, "student_group": group, "student_count": size, "measure": "AUC", "value": 0.8}
+        for group, size in group_sizes.items()
+    ]
+    insert(warehouse, "model.performance", rows)
+
+
+def publish_two_advisers(warehouse):
+    """Rows in every reporting table. All take MATH, and Bob's students, who study Arts, take ART too.
+
+    Each adviser's risks in MATH are 0.9, 0.75 ... 0.15, ten points up on a week before; Bob's are a point lower.
+    """
+    enrol(warehouse, dict.fromkeys(ANNS, "ann"))
+    enrol(warehouse, dict.fromkeys(BOBS, "bob"), courses=("MATH", "ART"))
+    query(warehouse, "UPDATE core.profiles SET programme = 'Arts' WHERE student_id = ANY (%s)", BOBS)
+    for student, name in HOSTILE_NAMES.items():
+        query(warehouse, "UPDATE core.students SET full_name = %s WHERE student_id = %s", name, student)
+    contacts = [{"student_id": student, "contact_date": on_day(-1)} for student in (ANNS[1], BOBS[1])]
+    insert(warehouse, "reporting.contacts", contacts)
+    risks = {student: 0.9 - 0.15 * place for place, student in enumerate(ANNS)}
+    risks |= {student: 0.89 - 0.15 * place for place, student in enumerate(BOBS)}
+    risks |= {(student, "ART"): 0.11 for student in BOBS} | {(BOBS[0], "ART"): 0.6}
+    publish_risks(warehouse, on_day(-7), {key: risk - 0.1 for key, risk in risks.items()})
+    store_other_families(warehouse, NIGHT, ANNS + BOBS)
+    publish_risks(warehouse, NIGHT, risks, adviser_capacity=3)
+    add_load(warehouse, "moodle", NIGHT)
+    add_grades(warehouse, {"all": 12, "contacted": 5, "not contacted": 7})
+    backtest = {"held_out": "term 2024-09", "rows": 90, "model": {"AUC": 0.85}, "baseline": {"AUC": 0.7}}
+    query(warehouse, "UPDATE model.versions SET backtest = %s", json.dumps(backtest))
+    query(
+        warehouse,
+        "INSERT INTO model.promotions (version_id, reason) SELECT version_id, '' FROM model.versions",
+    )
+
+
+def read_column(database, table, column):
+    """By student, for a table with one row for each."""
+    return dict(query(database, f"SELECT student_id, {column} FROM reporting.{table}"))
 
 
 def list_tables(database):
