@@ -90,3 +90,12 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("the public data sets are not beside this checkout")
     return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """The system's Chromium. Playwright holds an event loop, so it is not kept past one module."""
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
