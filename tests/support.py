@@ -39,11 +39,11 @@ PREDICTION_TABLES = (
 )
 
 
+def read_rows(warehouse, table):
+    """In a form that can be compared. Version numbers are left out, since a failed training uses one up."""
+    statement = f"SELECT (to_jsonb(t) - 'model_version' - 'transfer_model_version')::text FROM {table} AS t"
+    return sorted(row[0] for row in query(warehouse, statement))
+
+
 def read_predictions(warehouse):
-    """Every published row, in a form that can be compared."""
-    return {
-        table: sorted(
-            row.text for row in query(warehouse, f"SELECT t::text AS text FROM reporting.{table} AS t")
-        )
-        for table in PREDICTION_TABLES
-    }
+    return {table: read_rows(warehouse, f"reporting.{table}") for table in PREDICTION_TABLES}
