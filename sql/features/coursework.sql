@@ -1,3 +1,10 @@
+-- name: avoid_loops
+-- The planner takes a join on several related columns to give a row or two, and then loops over all of them.
+SET LOCAL enable_nestloop = off
+
+-- name: allow_loops
+SET LOCAL enable_nestloop = DEFAULT
+
 -- name: create_plan
 -- Each night's assessments, in the order that they fall due. A night is known by its first row.
 DROP TABLE IF EXISTS pg_temp.coursework_plan;

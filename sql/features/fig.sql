@@ -59,3 +59,6 @@ WHERE known_from <= %(as_of)s AND %(as_of)s < known_until
 
 -- name: has_marks
 SELECT EXISTS (SELECT FROM core.marks WHERE status = 'marked' AND known_from <= %(as_of)s)
+
+-- name: last_days
+SELECT term_code, course_code, end_date AS as_of FROM core.offerings

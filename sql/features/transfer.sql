@@ -12,7 +12,7 @@ WITH offering AS (
     FROM offering
     JOIN core.daily_activity USING (term_code, course_code)
     LEFT JOIN core.activities USING (term_code, course_code, activity_id)
-    WHERE event_date <= last_date
+    WHERE event_date <= last_date AND term_code = ANY (ARRAY(SELECT DISTINCT term_code FROM offering))
     GROUP BY 1, 2, 3, 4
 )
 SELECT

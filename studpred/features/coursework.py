@@ -1,6 +1,7 @@
 """Each class's gradebook as it stood on a night. `transfer` and `fig` both read it."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -89,10 +90,20 @@ class Gradebook:
         return np.array(columns, np.float32).T
 
 
+@contextmanager
+def join_whole_tables(warehouse: Database) -> Iterator[None]:
+    """Keeps the time of the block's queries linear in the size of the campus."""
+    with warehouse.transaction():
+        warehouse.execute("features/coursework:avoid_loops")
+        yield
+        warehouse.execute("features/coursework:allow_loops")
+
+
 def load_coursework(warehouse: Database, cohort: pd.DataFrame) -> Examples:
     """The cohort with its `progress` and the `SUMMARY` columns, and the details that `open_gradebooks` reads."""
-    warehouse.execute("features/coursework:create_plan")
-    plan, work = (read_frame(warehouse, f"features/coursework:{part}") for part in ("plan", "work"))
+    with join_whole_tables(warehouse):
+        warehouse.execute("features/coursework:create_plan")
+        plan, work = (read_frame(warehouse, f"features/coursework:{part}") for part in ("plan", "work"))
     rows = cohort.assign(
         night_id=cohort.assign(first=cohort.index)
         .groupby([*OFFERING_KEY, "as_of"])["first"]

@@ -6,7 +6,7 @@ import pandas as pd
 
 from studpred.errors import NotEnoughData
 from studpred.features.cohort import Cuts, load_cohort, load_outcomes
-from studpred.features.coursework import load_coursework
+from studpred.features.coursework import join_whole_tables, load_coursework
 from studpred.features.examples import Examples
 from studpred.settings import Settings
 from studpred.warehouse.database import Database
@@ -21,9 +21,10 @@ def load_examples(warehouse: Database, settings: Settings, cuts: Cuts) -> Exampl
     examples = load_coursework(warehouse, load_cohort(warehouse, cuts))
     if not warehouse.fetch_value("features/fig:has_marks", as_of=cuts.as_of):
         raise NotEnoughData(f"no marks had been given by {cuts.as_of}")
-    warehouse.execute("features/fig:create_cases", as_of=cuts.as_of)
-    cases = read_frame(warehouse, "features/fig:cases")
-    work = read_frame(warehouse, "features/fig:case_work", as_of=cuts.as_of)
+    with join_whole_tables(warehouse):
+        warehouse.execute("features/fig:create_cases", as_of=cuts.as_of)
+        cases = read_frame(warehouse, "features/fig:cases")
+        work = read_frame(warehouse, "features/fig:case_work", as_of=cuts.as_of)
     records = {
         "cases": cases.assign(has_rows=cases["student_id"].isin(examples.rows["student_id"].unique())),
         "case_plan": read_frame(warehouse, "features/fig:case_plan"),

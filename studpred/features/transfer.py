@@ -5,7 +5,7 @@ import pandas as pd
 
 from studpred.errors import NotEnoughData
 from studpred.features.cohort import Cuts, load_cohort
-from studpred.features.coursework import load_coursework
+from studpred.features.coursework import join_whole_tables, load_coursework
 from studpred.features.examples import Examples
 from studpred.settings import Settings
 from studpred.warehouse.database import Database
@@ -34,7 +34,8 @@ def load_examples(warehouse: Database, settings: Settings, cuts: Cuts) -> Exampl
     if not is_covered.any():
         raise NotEnoughData("no online activity has been loaded for the dates in question")
     rows = load_coursework(warehouse, cohort).rows
-    views = read_frame(warehouse, "features/transfer:views", recent_days=RECENT_DAYS)
+    with join_whole_tables(warehouse):
+        views = read_frame(warehouse, "features/transfer:views", recent_days=RECENT_DAYS)
     return Examples(rows.join(scale_within_class(views, rows))[is_covered])
 
 
