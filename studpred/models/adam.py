@@ -1,5 +1,8 @@
 """PyTorch's fused Adam, without `torch.optim.Optimizer`, whose first use spends seconds loading a compiler."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 from torch.optim.adam import adam
 
@@ -31,8 +34,19 @@ class Adam:
                 maximize=False,
             )
 
-    def keep(self, members: torch.Tensor) -> None:
-        """For networks stacked along the first axis: goes on with only these."""
-        self.parameters = [parameter.detach()[members].requires_grad_() for parameter in self.parameters]
-        self.means = [mean[members] for mean in self.means]
-        self.squares = [square[members] for square in self.squares]
+    @contextmanager
+    def select(self, members: torch.Tensor, steps_taken: int) -> Iterator["Adam"]:
+        """For networks stacked along the first axis: an optimiser of only these, whose work is then kept."""
+        part = Adam(
+            [parameter[members].requires_grad_() for parameter in self.parameters], self.learning_rate
+        )
+        part.means = [mean[members] for mean in self.means]
+        part.squares = [square[members] for square in self.squares]
+        part.steps = [step + steps_taken for step in part.steps]
+        yield part
+        for whole, piece in zip(
+            self.parameters + self.means + self.squares,
+            part.parameters + part.means + part.squares,
+            strict=True,
+        ):
+            whole[members] = piece.detach()

@@ -8,6 +8,7 @@ last axis throughout, which makes each sum over items or levels a plain vector a
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -16,6 +17,37 @@ EMBEDDING_UNITS = 16  # d_q and d_r
 HIDDEN_UNITS = 16  # d_h and d_c
 DENSE_UNITS = 32  # equation 1
 DROPOUT = 0.2
+
+
+class Attend(torch.autograd.Function):
+    """Equation 6, summed over the items of each level, from a table [M, key token, query token].
+
+    One product gives the sums for every rating that an item might have, and the given rating's are picked.
+    That tensor is large, and fresh memory for it costs more than the arithmetic. So it lives in `workspace`,
+    and the gradient is written out to use that too.
+    """
+
+    @staticmethod
+    def forward(context: Any, table: Tensor, ratings: Tensor, one_hot: Tensor, workspace: Tensor) -> Tensor:
+        count, levels, items, batch = one_hot.shape
+        context.workspace = workspace.to(table.dtype)
+        sums = context.workspace.resize_(count * levels, levels * items, batch)
+        torch.bmm(table.view(count * levels, items, -1).mT, one_hot.flatten(0, 1), out=sums)
+        own = (ratings.long() - 1).clamp_(min=0)[:, None, None].expand(-1, levels, -1, -1, -1)
+        sums = sums.view(count, levels, levels, items, batch).gather(2, own)[:, :, 0]
+        scale = (ratings > 0)[:, None] / sums.sum(1, keepdim=True)  # an unanswered item has no context
+        context.save_for_backward(one_hot, scale, shares := sums * scale)
+        return shares
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:  # type: ignore[override]
+        one_hot, scale, shares = context.saved_tensors
+        count, levels, items, batch = one_hot.shape
+        of_sums = (gradient - (gradient * shares).sum(1, keepdim=True)).mul_(scale)
+        by_query = context.workspace.resize_(count, levels, levels, items, batch)
+        torch.mul(of_sums[:, :, None], one_hot[:, None], out=by_query)
+        of_table = one_hot.flatten(0, 1) @ by_query.view(count * levels, -1, batch).mT
+        return of_table.view(count, levels * items, -1), None, None, None
 
 
 @dataclass(frozen=True)
@@ -49,6 +81,10 @@ class Cream:
             shapes |= {"W_f": (DENSE_UNITS, self.item_count * context), "b_f": (DENSE_UNITS, 1)}
         return shapes | {"W_u": (1, context if self.has_leapmm else DENSE_UNITS), "b_u": (1, 1)}
 
+    @cached_property
+    def workspace(self) -> Tensor:
+        return torch.empty(0)
+
     def draw_weights(self, count: int, generator: torch.Generator) -> Tensor:
         bounds = [
             torch.full((rows * columns,), {"W": columns**-0.5, "h": 1.0, "b": 0.0}[name[0]])
@@ -72,8 +108,8 @@ class Cream:
     def run(self, weights: Tensor, ratings: Tensor, generator: torch.Generator | None = None) -> Tensor:
         """Ratings [M, N, B], from 1 and with 0 for unanswered, to outputs [M, B]. A generator sets dropout on."""
         w = self.unpack(weights)
-        levels = torch.arange(1, self.level_count + 1, dtype=ratings.dtype)[:, None, None]
-        one_hot = (ratings[:, None] == levels).to(weights.dtype)  # [M, L, N, B]
+        levels = torch.arange(1, self.level_count + 1, dtype=weights.dtype)[:, None, None]
+        one_hot = (ratings[:, None].to(weights.dtype) - levels).eq_(0)  # [M, L, N, B]
         # c'_i = [h_r, c_i] is `basis` applied to these shares of each level.
         shares, basis = one_hot, w["h_r"]
         if self.has_clemm:
@@ -94,17 +130,13 @@ class Cream:
 
     def mix_levels(self, w: dict[str, Tensor], ratings: Tensor, one_hot: Tensor) -> Tensor:
         """CLEMM. The attention α^s that each item pays to items of each level, [M, L, N, B]."""
-        count, levels, items, batch = one_hot.shape
         W_q, W_r = w["W_h"].split([w["h_q"].shape[2], w["h_r"].shape[2]], dim=2)
         by_item, by_level = torch.baddbmm(w["b_h"].mT, w["h_q"], W_q.mT), w["h_r"] @ W_r.mT
         tokens = (by_level[:, :, None] + by_item[:, None]).relu().flatten(1, 2)  # equation 4, [M, LN, d_h]
         scores = tokens @ (tokens @ w["W_s"]).mT  # equation 5, [M, key, query]
-        # Equation 6's numerators. The floor keeps a sum over a response's own tokens above zero.
-        table = (scores - scores.detach().amax(1, keepdim=True)).clamp(min=-40).exp()
-        sums = table.view(count * levels, items, -1).mT @ one_hot.flatten(0, 1)  # for every possible query
-        own = (ratings.long() - 1).clamp_(min=0)[:, None, None].expand(-1, levels, -1, -1, -1)
-        sums = sums.view(count, levels, levels, items, batch).gather(2, own)[:, :, 0]
-        return sums * sums.sum(1, keepdim=True).reciprocal()
+        # Equation 6's numerators, up to a factor that cancels. The floor keeps every response's sum above zero.
+        table = scores.softmax(dim=1) + 1e-18
+        return Attend.apply(table, ratings, one_hot, self.workspace)
 
     def pool_items(self, w: dict[str, Tensor], ratings: Tensor, shares: Tensor, basis: Tensor) -> Tensor:
         """LeaPMM. Equation 11's sum, still as shares of each level, [M, L or 2L, B]."""
@@ -112,7 +144,7 @@ class Cream:
         by_item, by_share = torch.baddbmm(w["b_c"], W_q, w["h_q"].mT), W_context @ basis.mT
         if self.has_clemm:
             hidden = (by_share @ shares.flatten(2)).unflatten(2, ratings.shape[1:]) + by_item[..., None]
-            scores = (w["W_e"] @ hidden.relu().flatten(2)).view(ratings.shape)  # equations 8 and 9
+            scores = (w["W_e"] @ hidden.relu_().flatten(2)).view(ratings.shape)  # equations 8 and 9
         else:
             # With no context, a score depends on the token alone.
             hidden = (by_item[..., None] + by_share[:, :, None]).relu().flatten(2)

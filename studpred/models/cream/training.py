@@ -9,10 +9,9 @@ from torch import Tensor
 from studpred.models.adam import Adam
 from studpred.models.cream.network import Cream
 
-BATCH_SIZE = 128
-# Bounds on one pass, so that its tensors stay in the processor's cache.
+BATCH_SIZE = 64
 STACK_SIZE = 10
-SCORING_BATCH_SIZE = 256
+SCORING_BATCH_SIZE = 128
 
 
 class Schedule(NamedTuple):
@@ -37,24 +36,10 @@ def encode(ratings: np.ndarray) -> Tensor:
 
 
 def train(cream: Cream, ratings: np.ndarray, members: list[Member], schedule: Schedule, seed: int) -> Tensor:
-    """Each member's weights, from its best epoch."""
+    """Each member's weights, from its best epoch. Those still learning are stacked afresh for each epoch."""
     generator, codes = torch.Generator().manual_seed(seed), encode(ratings)
     weights = cream.draw_weights(len(members), generator)
     weights[:, -1] = torch.tensor([member.target[member.training_rows].mean() for member in members])  # b_u
-    stacks = [slice(start, start + STACK_SIZE) for start in range(0, len(members), STACK_SIZE)]
-    return torch.cat(
-        [train_stack(cream, weights[stack], codes, members[stack], schedule, generator) for stack in stacks]
-    )
-
-
-def train_stack(
-    cream: Cream,
-    weights: Tensor,
-    codes: Tensor,
-    members: list[Member],
-    schedule: Schedule,
-    generator: torch.Generator,
-) -> Tensor:
     targets = torch.tensor(np.stack([member.target for member in members]), dtype=weights.dtype)
     longest = max(len(member.training_rows) for member in members)
     steps = min(-(-longest // BATCH_SIZE), schedule.max_steps_per_epoch)
@@ -65,31 +50,36 @@ def train_stack(
     )
     is_counted = torch.arange(validation.shape[1]) < sizes[:, None]
 
-    optimiser = Adam([weights.clone().requires_grad_()], schedule.learning_rate)
-    best, best_loss = weights.clone(), torch.full((len(members),), torch.inf, dtype=weights.dtype)
-    best_epoch, active = torch.zeros(len(members), dtype=torch.long), torch.arange(len(members))
+    optimiser = Adam([weights], schedule.learning_rate)
+    best, best_loss = weights.clone(), torch.full((len(members),), torch.inf)
+    best_epoch = torch.zeros(len(members), dtype=torch.long)
     for epoch in range(schedule.max_epochs):
-        (current,) = optimiser.parameters
-        order = torch.stack([shuffle(members[number].training_rows, steps, generator) for number in active])
-        wanted = targets[active].gather(1, order).split(BATCH_SIZE, dim=1)
-        for ratings, target in zip(codes[order].mT.split(BATCH_SIZE, dim=2), wanted, strict=True):
-            errors = cream.run(current, ratings.contiguous(), generator) - target
-            # Equation 3. Members share no weight, so the sum gives each the gradient of its own RMSE.
-            optimiser.descend(errors.norm(dim=1).sum() / BATCH_SIZE**0.5)
-        errors = run(cream, current, codes[validation[active]]) - targets[active].gather(
-            1, validation[active]
-        )
+        active = (epoch - best_epoch <= schedule.patience).nonzero()[:, 0]
+        if not len(active):
+            break
+        for stack in active.tensor_split(-(-len(active) // choose_stack_size(cream))):
+            order = torch.stack(
+                [shuffle(members[number].training_rows, steps, generator) for number in stack]
+            )
+            batches = codes[order].unflatten(1, (steps, -1)).permute(1, 0, 3, 2).contiguous()
+            wanted = targets[stack[:, None], order].split(BATCH_SIZE, dim=1)
+            with optimiser.select(stack, epoch * steps) as part:
+                for batch, target in zip(batches, wanted, strict=True):
+                    errors = cream.run(part.parameters[0], batch, generator) - target
+                    # Equation 3. Members share no weight, so the sum gives each the gradient of its own RMSE.
+                    part.descend(errors.norm(dim=1).sum() / BATCH_SIZE**0.5)
+        rows = validation[active]
+        errors = run(cream, weights[active], codes[rows]) - targets[active[:, None], rows]
         loss = (errors.square() * is_counted[active]).sum(1)
         is_better = loss < best_loss[active]
         improved = active[is_better]
-        best[improved], best_loss[improved] = current.detach()[is_better], loss[is_better]
-        best_epoch[improved] = epoch
-        is_going = epoch - best_epoch[active] < schedule.patience
-        if not is_going.any():
-            break
-        optimiser.keep(is_going)
-        active = active[is_going]
+        best[improved], best_loss[improved], best_epoch[improved] = weights[improved], loss[is_better], epoch
     return best
+
+
+def choose_stack_size(cream: Cream) -> int:
+    """As many networks as keep one pass's tensors in the processor's cache. CLEMM's are much the largest."""
+    return STACK_SIZE if cream.has_clemm else 50
 
 
 def shuffle(rows: np.ndarray, steps: int, generator: torch.Generator) -> Tensor:
@@ -101,12 +91,13 @@ def shuffle(rows: np.ndarray, steps: int, generator: torch.Generator) -> Tensor:
 @torch.no_grad()
 def run(cream: Cream, weights: Tensor, codes: Tensor) -> Tensor:
     """Codes [M, rows, N] to outputs [M, rows]."""
+    size = choose_stack_size(cream)
     return torch.cat(
         [
             torch.cat(
                 [cream.run(stack, part.mT.contiguous()) for part in rows.split(SCORING_BATCH_SIZE, 1)], 1
             )
-            for stack, rows in zip(weights.split(STACK_SIZE), codes.split(STACK_SIZE), strict=True)
+            for stack, rows in zip(weights.split(size), codes.split(size), strict=True)
         ]
     )
 
