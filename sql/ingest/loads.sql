@@ -5,6 +5,9 @@ SELECT greatest(max(as_of), %(as_of)s) FROM core.loads WHERE source = %(source)s
 SELECT min(as_of) FROM core.loads
 WHERE source = %(source)s AND dataset = %(dataset)s AND status = 'loaded' AND rows_merged > 0
 
+-- name: last_good_date
+SELECT max(as_of) FROM core.loads WHERE source = %(source)s AND dataset = %(dataset)s AND status = 'loaded'
+
 -- name: start
 INSERT INTO core.loads (source, dataset, is_import, as_of, status)
 SELECT %(source)s, dataset, %(is_import)s, %(as_of)s, 'running' FROM unnest(%(datasets)s::text[]) AS dataset
@@ -19,7 +22,8 @@ WHERE load_id = %(load_id)s
 
 -- name: hold_erasures
 -- An erasure waits for this load, or else the load could write back the rows that it deletes.
-LOCK core.erasures IN SHARE MODE
+-- Loads share this mode with each other, and an erasure takes EXCLUSIVE.
+LOCK core.erasures IN ROW EXCLUSIVE MODE
 
 -- name: hold_imports
 -- One import at a time. The lock ends with the transaction, which a dry run rolls back.

@@ -97,7 +97,10 @@ SELECT {key}, {values}, %(source)s, known_from, known_until FROM {changed};
 
 -- name: events
 INSERT INTO {core} ({key}, event_count, source)
-SELECT {key}, {count}, %(source)s FROM {checked} WHERE filter IS NULL AND reason IS NULL {grouping}
+SELECT {key}, event_count, %(source)s FROM {checked} WHERE filter IS NULL AND reason IS NULL AND {is_summed}
+UNION ALL
+SELECT {key}, sum(event_count), %(source)s FROM {checked} WHERE filter IS NULL AND reason IS NULL AND NOT {is_summed}
+GROUP BY {key}
 
 -- name: clear_import
 DELETE FROM {core} WHERE source = %(source)s
@@ -117,4 +120,4 @@ FROM {checked} WHERE filter IS NULL AND reason IS NULL
 ON CONFLICT DO NOTHING
 
 -- name: analyze
-ANALYZE {core}
+ANALYZE (SKIP_LOCKED) {core}

@@ -1,5 +1,5 @@
 -- name: create
-CREATE UNLOGGED TABLE {raw} ({definitions}, quarantine_id bigint)
+CREATE UNLOGGED TABLE {raw} ({definitions}, filter text, quarantine_id bigint)
 
 -- name: drop
 DROP TABLE IF EXISTS {raw}, {checked}, {changed}
@@ -7,12 +7,18 @@ DROP TABLE IF EXISTS {raw}, {checked}, {changed}
 -- name: has_identities
 SELECT EXISTS (SELECT FROM core.identities WHERE id_system = %(source)s)
 
+-- name: layer
+(SELECT {columns} FROM {rows} AS given
+{joins}
+)
+
 -- name: prepare
 -- Each row with its ids translated, its defaults filled in, and what the suite needs to know about it.
 ANALYZE {raw} ({analysed});
 CREATE UNLOGGED TABLE {checked} AS
-SELECT fact.*, {extras}, given.ctid AS raw_id, given.quarantine_id, NULL::text AS reason, {filter}::text AS filter
-FROM (SELECT ctid, quarantine_id, {cleaned} FROM {raw}) AS given
+SELECT fact.*, {extras}, given.raw_id, given.quarantine_id, NULL::text AS reason, 
+    coalesce(given.filter, {filter}) AS filter
+FROM {given} AS given
 CROSS JOIN (
     SELECT %(latest_date)s AS latest_date, %(levels)s AS levels, %(pass_mark)s::float8 AS pass_mark,
         %(mark_lag_days)s AS mark_lag_days, %(result_lag_days)s AS result_lag_days
@@ -32,7 +38,7 @@ LEFT JOIN (
     AND coalesce({date} BETWEEN identity.valid_from AND identity.valid_until, identity.is_newest)
 
 -- name: join_student
-LEFT JOIN core.students AS student ON student.student_id = {student_id}
+LEFT JOIN core.students AS student ON student.student_id = given.student_id AND given.is_matched
 
 -- name: join_term
 LEFT JOIN core.terms AS term ON term.term_code = given.term_code
@@ -130,7 +136,8 @@ WHERE source = %(source)s AND dataset = %(dataset)s AND (is_sample OR %(is_snaps
 
 -- name: quarantine
 INSERT INTO quarantine.rows (source, dataset, as_of, reason, student_id, row_values)
-SELECT %(source)s, %(dataset)s, %(as_of)s, checked.reason, to_jsonb(raw) ->> 'student_id', to_jsonb(raw) - 'quarantine_id'
+SELECT %(source)s, %(dataset)s, %(as_of)s, checked.reason, to_jsonb(raw) ->> 'student_id', 
+    to_jsonb(raw) - '{quarantine_id,filter,event_number}'::text[]
 FROM {checked} AS checked JOIN {raw} AS raw ON raw.ctid = checked.raw_id
 WHERE checked.reason IS NOT NULL AND checked.quarantine_id IS NULL
 

@@ -39,9 +39,11 @@ CREATE INDEX ON quarantine.rows (source, dataset);
 CREATE TABLE core.event_watermarks (
     source text NOT NULL,
     dataset text NOT NULL,
+    as_of date NOT NULL,
     overlap_date date NOT NULL,
     overlap_id bigint,
     highest_id bigint,
+    reread_date date,  -- ids or links changed from this day on, so the next load reads these days afresh
     PRIMARY KEY (source, dataset)
 );
 
@@ -50,7 +52,9 @@ CREATE TABLE core.event_ledger (
     source text NOT NULL,
     dataset text NOT NULL,
     event_id text NOT NULL,
-    event_date date
+    event_number bigint,  -- the id again, where it is an integer
+    event_date date,
+    is_undated boolean NOT NULL  -- it had no time, or one in the future
 );
 
 -- Events taken for each day, whatever became of them. Retention leaves this record alone.
@@ -75,6 +79,7 @@ CREATE TABLE core.fingerprints (
     dataset text NOT NULL,
     term_code text NOT NULL,
     course_code text NOT NULL,
-    fingerprint text NOT NULL,
+    fingerprint text NOT NULL,  -- empty when the rows must be read again
+    row_count bigint NOT NULL,
     PRIMARY KEY (source, dataset, term_code, course_code)
 );

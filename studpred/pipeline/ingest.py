@@ -1,38 +1,125 @@
 """Extracts, validates and merges: each source, or each imported file, in one transaction."""
 
 import logging
-import os
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date
 from typing import TYPE_CHECKING
 
-from studpred.errors import StudpredError
+import psycopg2
+
+from studpred.errors import HeldBack, StudpredError
 from studpred.settings import Settings
 from studpred.settings.sources import MOODLE
-from studpred.sources.connections import name_url_variable
+from studpred.sources.connections import SourceDatabase, name_url_variable
+from studpred.sources.connections import list_sources as list_sources
 from studpred.sources.datasets import DATASETS
+from studpred.sources.description import Kind
+from studpred.sources.feed import Feed, read_feeds
 from studpred.sources.load import Load, LoadResult
-from studpred.warehouse.database import Database
+from studpred.warehouse.database import Database, describe_error
 
 if TYPE_CHECKING:
     import pandas as pd
 
 log = logging.getLogger(__name__)
-REGISTER = ("terms", "offerings", "students")
+FeedLister = Callable[[Load, SourceDatabase], Iterable[Feed]]
 
 
-def list_sources(settings: Settings) -> tuple[list[str], list[str]]:
-    """Those that bring the terms, offerings and students, and then the rest, which refer to them."""
-    first = [
-        name
-        for dataset in REGISTER
-        for name, source in settings.sources.items()
-        if (source.queries / f"{dataset}.sql").is_file()
-    ]
-    rest = [name for name in settings.sources if name not in first]
-    if os.environ.get(name_url_variable(MOODLE)) or settings.moodle.connection_id:
-        (rest if first else first).insert(0, MOODLE)
-    return list(dict.fromkeys(first)), rest
+def require_sources(settings: Settings) -> list[str]:
+    if sources := [source for wave in list_sources(settings) for source in wave]:
+        return sources
+    raise StudpredError(f"There is no source. Set {name_url_variable(MOODLE)}, or run `studpred init`.")
+
+
+def ingest(warehouse: Database, settings: Settings, as_of: date, *, is_thorough: bool = False) -> list[str]:
+    """Loads every source. One that fails does not stop the others, and is reported once they are done."""
+    summaries, errors = [], []
+    for source in require_sources(settings):
+        try:
+            summaries.append(ingest_source(warehouse, settings, source, as_of, is_thorough=is_thorough))
+            log.info("%s", summaries[-1])
+        except StudpredError as error:
+            errors.append(error)
+    if len(errors) > 1:
+        raise StudpredError("\n".join(map(str, errors))) from errors[0]
+    if errors:
+        raise errors[0]
+    return summaries
+
+
+def ingest_source(
+    warehouse: Database, settings: Settings, source: str, as_of: date, *, is_thorough: bool = False
+) -> str:
+    """Takes in what is new, or nothing. A thorough load trusts neither fingerprints nor watermarks."""
+    with warehouse.lock(f"ingest {source}"):
+        load = Load(warehouse, settings, source, as_of, is_thorough=is_thorough)
+        datasets, list_feeds = find_feeds(settings, source)
+        load.record_start(datasets)
+        try:
+            with SourceDatabase(settings, source) as database, warehouse.transaction():
+                warehouse.execute("ingest/loads:hold_erasures")
+                if is_thorough:
+                    warehouse.execute("ingest/snapshots:forget", source=source)
+                for feed in list_feeds(load, database):
+                    load_feed(load, database, feed)
+                load.record_end("loaded")
+        except (StudpredError, psycopg2.Error) as error:
+            raise _record_failure(load, error) from error
+    return _summarise(load)
+
+
+def find_feeds(settings: Settings, source: str) -> tuple[Sequence[str], FeedLister]:
+    """The datasets that a source may bring, and what gives their feeds, each once the one before is merged."""
+    if source == MOODLE:
+        from studpred.sources import moodle
+
+        return moodle.DATASET_NAMES, moodle.list_feeds
+    if source not in settings.sources:
+        raise StudpredError(
+            f"There is no source {source}. The sources are {', '.join(require_sources(settings))}."
+        )
+    feeds = read_feeds(settings.sources[source].queries)
+    return [feed.dataset for feed in feeds], lambda *_: feeds
+
+
+def load_feed(load: Load, database: SourceDatabase, feed: Feed) -> LoadResult:
+    from studpred.sources.events import load_events
+    from studpred.sources.extraction import Extraction
+    from studpred.sources.snapshots import load_snapshot
+    from studpred.sources.staging import Stage
+
+    dataset = DATASETS[feed.dataset]
+    with Stage(load, dataset, feed.placement) as stage:
+        (load_events if dataset.kind is Kind.EVENTS else load_snapshot)(
+            stage, Extraction(database, load.warehouse, feed)
+        )
+    log.info("  %s", stage.result)
+    return stage.result
+
+
+def _record_failure(load: Load, error: StudpredError | psycopg2.Error) -> StudpredError:
+    is_held_back = isinstance(error, HeldBack)
+    cause = (
+        f"The warehouse answered: {describe_error(error)}." if isinstance(error, psycopg2.Error) else error
+    )
+    place = f" at {load.results[-1].dataset}" if load.results and not is_held_back else ""
+    message = f"{load.source} {'was held back' if is_held_back else 'failed'}{place}, and nothing of it was loaded. {cause}"
+    if not load.warehouse.connection.closed:
+        with load.warehouse.transaction():
+            load.record_end("held_back" if is_held_back else "failed", message)
+    return (HeldBack if is_held_back else StudpredError)(message)
+
+
+def _summarise(load: Load) -> str:
+    results = load.results
+    return (
+        f"{load.source}: {sum(result.rows_read for result in results):,} rows read, "
+        f"{sum(result.rows_merged for result in results):,} merged, "
+        f"{sum(result.rows_quarantined for result in results):,} quarantined, "
+        f"{sum(result.rows_filtered for result in results):,} filtered"
+        + "".join(f"; {result.dataset}: {note}" for result in results for note in result.notes)
+        + "."
+    )
 
 
 def load_frames(
@@ -49,9 +136,7 @@ def load_frames(
         warehouse.execute("ingest/loads:hold_imports")
         warehouse.execute("ingest/loads:hold_erasures")
         load.record_start(names)
-        results = []
         for name in names:
-            results.append(load_frame(load, DATASETS[name], frames[name]))
-            log.info("%s", results[-1])
-        load.record_end(results, "loaded")
-    return results
+            log.info("%s", load_frame(load, DATASETS[name], frames[name]))
+        load.record_end("loaded")
+    return load.results

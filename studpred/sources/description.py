@@ -79,5 +79,8 @@ class Dataset:
 KNOWN_DATE = Column(
     "known_date", "date", note="the day it became true; several rows of one key are its history"
 )
+FILTER = Column("filter", note="the name of the rule that drops the row")
 EVENT_ID = Column("event_id", is_required=True, note="unique; an integer that grows lets very late events in")
-OCCURRED_AT = Column("occurred_at", "timestamptz", is_required=True, note="or a campus-local timestamp")
+OCCURRED_AT = Column(
+    "occurred_at", "timestamptz", is_required=True, note="or a campus-local timestamp, or Unix seconds"
+)

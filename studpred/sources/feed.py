@@ -1,16 +1,54 @@
 """What a source supplies for each of its datasets."""
 
+import difflib
+import re
 from dataclasses import dataclass
+from pathlib import Path
+
+from psycopg2 import sql
+
+from studpred.errors import StudpredError
+from studpred.sources.datasets import DATASETS
 
 
 @dataclass(frozen=True)
 class Feed:
     dataset: str
-    # Runs in the source. It gives the dataset's `input_columns`, of which the optional ones may be left out.
+    # Runs in the source. It gives the dataset's `input_columns`, of which the optional ones may be left out,
+    # and perhaps `filter`: the name of the rule that drops the row.
     select: str
     # Events whose offering only the warehouse knows: joins, run there, that follow `FROM ... AS given` and give
-    # each row at most one `placed (term_code, course_code, filter)`. `filter` names the rule that drops it.
+    # each row at most one `placed (term_code, course_code, filter)`.
     placement: str | None = None
     # Runs in the source: `term_code, course_code, fingerprint`, where the fingerprint changes whenever that
     # offering's rows do. Worth giving only where it is much cheaper than hashing the rows of `select`.
     fingerprints: str | None = None
+    # Where `select` gives only part of a snapshot: the condition on a `held` row for its absence to remove it.
+    removable: sql.Composable | None = None
+    # `select` runs in the warehouse, on what the connector has put there.
+    is_local: bool = False
+    # Events that an earlier feed has accounted for, but whose rows the connector has deleted to file them anew.
+    is_refill: bool = False
+
+
+def read_feeds(folder: Path) -> list[Feed]:
+    """A folder's `<dataset>.sql` files, in the order in which they load."""
+    paths = {path.stem: path for path in folder.glob("*.sql") if not path.name.startswith(".")}
+    if not paths:
+        raise StudpredError(f"{folder} holds no <dataset>.sql query. Correct `queries` in the settings.")
+    for name in paths.keys() - DATASETS.keys():
+        close = difflib.get_close_matches(name.lower(), DATASETS, 1)
+        raise StudpredError(
+            f"{paths[name]} is not named after a dataset. "
+            + (f"Is it {close[0]}.sql?" if close else f"The datasets are {', '.join(DATASETS)}.")
+        )
+    return [Feed(name, _read_select(paths[name])) for name in DATASETS if name in paths]
+
+
+def _read_select(path: Path) -> str:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeError):
+        raise StudpredError(f"Cannot read {path} as UTF-8 text.") from None
+    # It becomes a subquery, where a final semicolon has no place.
+    return re.sub(r";(\s|--[^\n']*(\n|\Z))*\Z", "", text)

@@ -21,6 +21,7 @@ class LoadResult:
     rows_merged: int = 0  # valid and now in the warehouse, whether or not they were there before
     reasons: Counter[str] = field(default_factory=Counter)  # quarantined rows, by the first check they failed
     filters: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
 
     @property
     def rows_quarantined(self) -> int:
@@ -29,6 +30,13 @@ class LoadResult:
     @property
     def rows_filtered(self) -> int:
         return self.filters.total()
+
+    def add(self, other: "LoadResult") -> None:
+        self.rows_read += other.rows_read
+        self.rows_merged += other.rows_merged
+        self.reasons.update(other.reasons)
+        self.filters.update(other.filters)
+        self.notes += other.notes
 
     def describe_reasons(self) -> str:
         return "; ".join(f"{reason} ({count:,})" for reason, count in (+self.reasons).most_common(3))
@@ -45,7 +53,14 @@ class Load:
     """Build it while holding the source's lock."""
 
     def __init__(
-        self, warehouse: Database, settings: Settings, source: str, as_of: date, *, is_import: bool = False
+        self,
+        warehouse: Database,
+        settings: Settings,
+        source: str,
+        as_of: date,
+        *,
+        is_import: bool = False,
+        is_thorough: bool = False,
     ) -> None:
         self.warehouse, self.settings, self.source, self.is_import = warehouse, settings, source, is_import
         # A source shows only its present, so rerunning an earlier night must not date that present earlier.
@@ -53,6 +68,10 @@ class Load:
         # No fact that is in the source now can have become known later than this.
         self.known_by = max(self.as_of, settings.campus.find_yesterday())
         self.latest_date = self.known_by + timedelta(days=2)
+        self.is_thorough = is_thorough
+        self.results: list[LoadResult] = []
+        # Some of the rows that held the load back, whose own quarantine is rolled back with the rest of it.
+        self.bad_rows: list[tuple[str, ...]] = []
         self._load_ids: dict[str, int] = {}
 
     def record_start(self, datasets: Iterable[str]) -> None:
@@ -65,18 +84,20 @@ class Load:
         )
         self._load_ids = {row.dataset: row.load_id for row in rows}
 
-    def record_end(self, results: Iterable[LoadResult], status: str, message: str | None = None) -> None:
+    def record_end(self, status: str, message: str | None = None) -> None:
         """Datasets that were never reached get the same status, with no counts."""
-        by_dataset = {result.dataset: result for result in results}
         for dataset, load_id in self._load_ids.items():
-            result = by_dataset.get(dataset, LoadResult(self.source, dataset))
+            result = LoadResult(self.source, dataset)
+            for part in self.results:
+                if part.dataset == dataset:
+                    result.add(part)
             self.warehouse.execute(
                 "ingest/loads:end",
                 load_id=load_id,
                 status=status,
-                message=message,
+                message=message or "; ".join(result.notes) or None,
                 rows_read=result.rows_read,
-                rows_merged=result.rows_merged,
+                rows_merged=result.rows_merged if status == "loaded" else 0,
                 rows_quarantined=result.rows_quarantined,
                 rows_filtered=result.rows_filtered,
                 checks=Json(
@@ -84,3 +105,7 @@ class Load:
                 ),
                 filters=Json(+result.filters),
             )
+        if self.bad_rows:
+            columns = map(list, zip(*self.bad_rows, strict=True))
+            sample = dict(zip(("datasets", "reasons", "student_ids", "rows"), columns, strict=True))
+            self.warehouse.execute("ingest/stage:keep_sample", source=self.source, as_of=self.as_of, **sample)

@@ -8,12 +8,17 @@ from studpred.sources.description import Column, Kind
 from studpred.sources.staging import Stage, join_sql, list_columns
 
 EVERYTHING = sql.SQL("true")
+SEVERAL_EVENTS = sql.SQL("is_summed")
 
 
 def merge_snapshot(stage: Stage, given: Collection[str], scope: sql.Composable = EVERYTHING) -> int:
     """Returns how many of the source's rows within `scope` were removed. `given` names the columns it has."""
     dataset, load = stage.dataset, stage.load
     names = _qualify_columns(stage)
+    if dataset.kind is Kind.VERSIONED:
+        stage.execute("ingest/snapshots:take_turn")
+    if dataset.name == "identities":
+        stage.execute("ingest/snapshots:note_changed_identities")
     is_empty = stage.fetch_value("ingest/merge:is_empty")
     removed = 0
     if not is_empty:
@@ -21,6 +26,8 @@ def merge_snapshot(stage: Stage, given: Collection[str], scope: sql.Composable =
             "ingest/merge:remove_current" if dataset.kind is Kind.CURRENT else "ingest/merge:remove_versions",
             removable=stage.render("ingest/merge:removable", scope=scope, **names),
         )
+    if removed:
+        stage.execute("ingest/snapshots:forget_others")
     if dataset.kind is Kind.CURRENT:
         updates = join_sql(_choose_update(column, given) for column in dataset.values)
         written = stage.execute("ingest/merge:current", updates=updates, **names)
@@ -41,13 +48,10 @@ def merge_snapshot(stage: Stage, given: Collection[str], scope: sql.Composable =
     return removed
 
 
-def merge_events(stage: Stage, *, is_summed: bool) -> None:
+def merge_events(stage: Stage, is_summed: sql.Composable = SEVERAL_EVENTS) -> None:
+    """Rows that are not summed yet are, so that each key takes few rows."""
     is_empty = stage.fetch_value("ingest/merge:is_empty")
-    stage.execute(
-        "ingest/merge:events",
-        count=sql.SQL("event_count" if is_summed else "sum(event_count)"),
-        grouping=sql.SQL("" if is_summed else "GROUP BY {key}").format(key=stage.parameters["key"]),
-    )
+    stage.execute("ingest/merge:events", is_summed=is_summed)
     if is_empty:
         stage.execute("ingest/merge:analyze")
 
@@ -58,7 +62,7 @@ def replace_imported_events(stage: Stage, *, is_summed: bool) -> None:
         known = stage.execute("ingest/merge:drop_known_events", **_qualify_columns(stage))
         stage.result.filters["already loaded from another source"] += known
         stage.result.rows_merged -= known
-    merge_events(stage, is_summed=is_summed)
+    merge_events(stage, sql.Literal(is_summed))
     stage.execute("ingest/merge:cover_import")
 
 

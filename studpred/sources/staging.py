@@ -61,9 +61,11 @@ class Stage:
     or the `reason` that quarantines it.
     """
 
-    def __init__(self, load: Load, dataset: Dataset) -> None:
-        self.load, self.dataset = load, dataset
+    def __init__(self, load: Load, dataset: Dataset, placement: str | None = None) -> None:
+        self.load, self.dataset, self.placement = load, dataset, placement
         self.result = LoadResult(load.source, dataset.name)
+        load.results.append(self.result)
+        self.translates_ids = "student" in dataset.references and dataset.name != "identities"
         self.rules = (*(REFERENCE_RULES[name] for name in dataset.references), *dataset.rules)
         self.is_event_feed = dataset.kind is Kind.EVENTS and not load.is_import
         # A source's name may be a long file name, and PostgreSQL cuts identifiers short.
@@ -83,7 +85,7 @@ class Stage:
     def __enter__(self) -> "Stage":
         definitions = [f"{column.name} {column.type}" for column in self.dataset.columns]
         if self.is_event_feed:
-            definitions += ["event_id text", "highest_id bigint"]
+            definitions += ["event_id text", "event_number bigint"]
         self.execute("ingest/stage:create", definitions=join_sql(definitions))
         return self
 
@@ -113,19 +115,9 @@ class Stage:
             for column in dataset.columns
         }
         joins = []
-        refers_to_student = "student" in dataset.references
-        if (
-            refers_to_student
-            and dataset.name != "identities"
-            and self.fetch_value("ingest/stage:has_identities")
-        ):
-            date = next(
-                (f"given.{name}" for name in ("event_date", "submitted_date") if dataset.has(name)),
-                "NULL::date",
-            )
-            joins.append(self.render("ingest/stage:join_identity", date=sql.SQL(date)))
-            facts["student_id"] = "identity.student_id"
         extras = [f"{rule.holds} AS rule_{number}" for number, rule in enumerate(self.rules)]
+        if self.is_event_feed:
+            extras.append("given.event_id IS NULL AS is_summed")
         if dataset.kind is Kind.VERSIONED:
             period = "offering" if "offering" in dataset.references else "term"
             extras += [
@@ -139,20 +131,16 @@ class Stage:
             joins.append(
                 self.render(
                     f"ingest/stage:join_{name}",
-                    student_id=sql.SQL(facts.get("student_id", "")),
                     **{
                         f"{field}s": [getattr(grade, field) for grade in settings.grading.grades]
                         for field in ("code", "outcome", "score", "min_score")
                     },
                 )
             )
-        if facts.get("student_id") == "identity.student_id":
-            # An id with no match stays, so that it fails as unmatched and not as missing.
-            facts["student_id"] = "coalesce(identity.student_id, given.student_id)"
         self.execute(
             "ingest/stage:prepare",
             analysed=list_columns(dataset.key[:1]),
-            cleaned=join_sql(f"{_clean(column)} AS {column.name}" for column in dataset.columns),
+            given=self._build_given(),
             facts=join_sql(f"{expression} AS {name}" for name, expression in facts.items()),
             extras=join_sql(extras or ["true AS has_no_rules"]),
             joins=sql.SQL("\n").join(joins),
@@ -166,10 +154,46 @@ class Stage:
         if dataset.name == "identities":
             self.execute("ingest/stage:erase_identities")
 
+    def _build_given(self) -> sql.SQL:
+        """The raw rows with their text trimmed, their ids translated and their offering found."""
+        dataset = self.dataset
+        names = [*(column.name for column in dataset.columns), "raw_id", "quarantine_id", "filter"]
+        cleaned = {column.name: _clean(column) for column in dataset.columns} | {"raw_id": "ctid"}
+        if self.is_event_feed:
+            names.append("event_id")
+        if dataset.has("student_id"):
+            names += ["is_matched"] if dataset.has("external_id") else ["external_id", "is_matched"]
+            cleaned |= {"external_id": cleaned["student_id"], "is_matched": "true"} | cleaned
+
+        def select(rows: sql.Composable, changes: dict[str, str], joins: sql.Composable) -> sql.SQL:
+            columns = join_sql(f"{changes.get(name, f'given.{name}')} AS {name}" for name in names)
+            return self.render("ingest/stage:layer", columns=columns, rows=rows, joins=joins)
+
+        given = select(self.parameters["raw"], cleaned, sql.SQL(""))
+        if self.translates_ids and self.fetch_value("ingest/stage:has_identities"):
+            date = next(
+                (f"given.{name}" for name in ("event_date", "submitted_date") if dataset.has(name)),
+                "NULL::date",
+            )
+            # An id with no match stays, so that it fails as unmatched and not as missing.
+            translated = {
+                "student_id": "coalesce(identity.student_id, given.student_id)",
+                "is_matched": "identity.student_id IS NOT NULL",
+            }
+            given = select(given, translated, self.render("ingest/stage:join_identity", date=sql.SQL(date)))
+        if self.placement:
+            placed = {
+                "term_code": "coalesce(placed.term_code, given.term_code, '?')",
+                "course_code": "coalesce(placed.course_code, given.course_code)",
+                "filter": "coalesce(given.filter, placed.filter)",
+            }
+            given = select(given, placed, sql.SQL(self.placement))
+        return given
+
     def _build_erasure_filter(self) -> sql.SQL:
         if not self.dataset.has("student_id"):
             return sql.SQL("NULL")
-        own_id = "given.student_id"
+        own_id = "given.external_id"
         if self.dataset.name == "identities":
             # A card passes to a new holder, but a Moodle account never does.
             own_id = "given.external_id" if self.load.source == MOODLE else "NULL"

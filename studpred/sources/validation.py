@@ -12,14 +12,6 @@ YEARS = (1971, 2200)  # 1970 is what an unset Unix time looks like
 DISPUTED = "another row has the same key and different values"
 
 
-class TooManyBadRows(HeldBack):
-    """Carries some of the rows, since the load's own quarantine is rolled back with the rest of it."""
-
-    def __init__(self, message: str, sample: list[tuple[str, ...]]) -> None:
-        super().__init__(message)
-        self.sample = sample
-
-
 def list_checks(stage: Stage) -> list[Check]:
     """The dataset's suite. A row is quarantined for the first check that it fails."""
     checks = []
@@ -50,7 +42,8 @@ def list_checks(stage: Stage) -> list[Check]:
     ]
 
 
-def validate(stage: Stage) -> None:
+def validate(stage: Stage, usual_rows: float = 0) -> None:
+    """A night with fewer events than `usual_rows` is allowed as many bad ones as a usual night."""
     stage.prepare()
     _apply_suite(stage)
     if stage.dataset.kind is not Kind.EVENTS:
@@ -58,7 +51,7 @@ def validate(stage: Stage) -> None:
     stage.execute("ingest/stage:clear_quarantine", is_snapshot=not stage.is_event_feed)
     if stage.result.rows_quarantined:
         stage.execute("ingest/stage:quarantine")
-        _limit_bad_rows(stage)
+        _limit_bad_rows(stage, usual_rows)
 
 
 def _apply_suite(stage: Stage) -> None:
@@ -120,15 +113,15 @@ def _mark_repeats(stage: Stage) -> None:
     stage.result.rows_merged -= counts.disputed + counts.repeated
 
 
-def _limit_bad_rows(stage: Stage) -> None:
+def _limit_bad_rows(stage: Stage, usual_rows: float) -> None:
     quality, result = stage.load.settings.quality, stage.result
     bad = result.rows_quarantined
     judged = bad + result.rows_merged + result.filters["unchanged"]
     # A quiet night's few events say little about a feed, but a snapshot is all there is.
     is_enough = bad > quality.tolerated_rows or (bad > judged / 2 and not stage.is_event_feed)
-    if is_enough and bad > quality.max_bad_share * judged:
-        raise TooManyBadRows(
+    if is_enough and bad > quality.max_bad_share * max(judged, usual_rows):
+        stage.load.bad_rows = stage.fetch("ingest/stage:sample")
+        raise HeldBack(
             f"{bad:,} of {judged:,} rows of {result.dataset} are bad: {result.describe_reasons()}. "
-            "Correct them, or raise max_bad_share in [quality].",
-            stage.fetch("ingest/stage:sample"),
+            "Correct them, or raise max_bad_share in [quality]."
         )

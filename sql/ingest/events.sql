@@ -1,0 +1,81 @@
+-- name: watermark
+SELECT overlap_date, overlap_id, reread_date, (SELECT min(covered_date) FROM core.coverage WHERE dataset = %(dataset)s) AS first_date
+FROM core.event_watermarks WHERE source = %(source)s AND dataset = %(dataset)s
+
+-- name: count_unusable_ids
+SELECT count(*) - count(DISTINCT event_id COLLATE "C") FROM {raw}
+
+-- name: drop_taken
+-- An event that waits in quarantine for want of a credible time is taken afresh once it has another.
+ANALYZE {raw} (event_id);
+WITH corrected AS (
+    DELETE FROM core.event_ledger AS ledger USING {raw} AS raw
+    WHERE ledger.source = %(source)s AND ledger.dataset = %(dataset)s AND ledger.is_undated
+        AND ledger.event_id = raw.event_id AND ledger.event_date IS DISTINCT FROM raw.event_date
+    RETURNING ledger.event_id, ledger.event_date
+), released AS (
+    DELETE FROM quarantine.rows
+    WHERE source = %(source)s AND dataset = %(dataset)s AND EXISTS (SELECT FROM corrected)
+        AND row_values ->> 'event_id' IN (SELECT event_id FROM corrected)
+)
+UPDATE core.event_totals AS total SET event_count = total.event_count - day.event_count
+FROM (SELECT event_date, count(*) AS event_count FROM corrected GROUP BY event_date) AS day
+WHERE source = %(source)s AND dataset = %(dataset)s AND total.event_date = day.event_date;
+
+DELETE FROM {raw} AS raw
+WHERE event_id IN (SELECT event_id FROM core.event_ledger WHERE source = %(source)s AND dataset = %(dataset)s)
+
+-- name: enter_in_ledger
+INSERT INTO core.event_ledger (source, dataset, event_id, event_number, event_date, is_undated)
+SELECT %(source)s, %(dataset)s, event_id, event_number, event_date, (event_date <= %(latest_date)s) IS NOT TRUE
+FROM {raw}
+
+-- name: add_totals
+WITH day AS (
+    SELECT event_date, sum(event_count) AS event_count, max(event_number) AS highest_id FROM {raw} GROUP BY event_date
+), added AS (
+    INSERT INTO core.event_totals AS total (source, dataset, event_date, event_count)
+    SELECT %(source)s, %(dataset)s, event_date, event_count FROM day WHERE isfinite(event_date)
+    ON CONFLICT (source, dataset, event_date) DO UPDATE SET event_count = total.event_count + excluded.event_count
+)
+SELECT coalesce(sum(event_count), 0)::bigint AS event_count, max(highest_id) AS highest_id, min(event_date) AS first_date
+FROM day
+
+-- name: totals
+SELECT event_date, event_count FROM core.event_totals
+WHERE source = %(source)s AND dataset = %(dataset)s AND event_date BETWEEN '1971-01-01' AND %(last_date)s
+    AND event_count > 0
+ORDER BY event_date
+
+-- name: retake
+INSERT INTO {raw} ({columns}, event_id, quarantine_id)
+SELECT {raw_columns}, raw.event_id, held.quarantine_id
+FROM quarantine.rows AS held, jsonb_populate_record(NULL::{raw}, held.row_values) AS raw
+WHERE held.source = %(source)s AND held.dataset = %(dataset)s AND NOT held.is_sample
+
+-- name: release
+DELETE FROM quarantine.rows
+WHERE quarantine_id IN (SELECT quarantine_id FROM {checked} WHERE quarantine_id IS NOT NULL AND reason IS NULL);
+UPDATE quarantine.rows AS held SET reason = checked.reason
+FROM {checked} AS checked WHERE checked.quarantine_id = held.quarantine_id AND checked.reason <> held.reason
+
+-- name: advance
+-- Ids become visible out of order, so the next night reads on from the highest id of the night before this.
+INSERT INTO core.event_watermarks AS mark (source, dataset, as_of, overlap_date, overlap_id, highest_id)
+VALUES (%(source)s, %(dataset)s, %(as_of)s, %(overlap_date)s, %(highest_id)s, %(highest_id)s)
+ON CONFLICT (source, dataset) DO UPDATE
+SET as_of = excluded.as_of, reread_date = NULL,
+    overlap_date = greatest(mark.overlap_date, excluded.overlap_date),
+    overlap_id = CASE WHEN excluded.as_of > mark.as_of THEN mark.highest_id ELSE mark.overlap_id END,
+    highest_id = greatest(mark.highest_id, excluded.highest_id);
+
+DELETE FROM core.event_ledger AS ledger USING core.event_watermarks AS mark
+WHERE (mark.source, mark.dataset) = (%(source)s, %(dataset)s) AND (ledger.source, ledger.dataset) = (%(source)s, %(dataset)s)
+    AND ledger.event_date < mark.overlap_date AND (ledger.event_number > mark.overlap_id) IS NOT TRUE
+
+-- name: forget_days
+DELETE FROM {core} WHERE source = %(source)s AND event_date = ANY (%(days)s);
+DELETE FROM core.event_ledger WHERE source = %(source)s AND dataset = %(dataset)s AND event_date = ANY (%(days)s);
+DELETE FROM core.event_totals WHERE source = %(source)s AND dataset = %(dataset)s AND event_date = ANY (%(days)s);
+DELETE FROM quarantine.rows
+WHERE source = %(source)s AND dataset = %(dataset)s AND row_values ->> 'event_date' = ANY (%(days)s::text[])

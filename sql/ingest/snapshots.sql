@@ -1,0 +1,79 @@
+-- name: changed
+-- What a row becomes also depends on its term's dates and its offering's pass mark.
+WITH now AS (
+    SELECT part.term_code, part.course_code,
+        md5(concat(part.fingerprint, term.start_date, term.end_date, offering.pass_mark, %(salt)s)) AS fingerprint
+    FROM unnest(%(terms)s::text[], %(courses)s::text[], %(fingerprints)s::text[]) AS part (term_code, course_code, fingerprint)
+    LEFT JOIN core.terms AS term ON term.term_code = part.term_code AND %(dataset)s <> 'terms'
+    LEFT JOIN core.offerings AS offering
+        ON (offering.term_code, offering.course_code) = (part.term_code, part.course_code) AND %(dataset)s = 'results'
+), outdated AS (
+    DELETE FROM core.fingerprints AS held
+    WHERE source = %(source)s AND dataset = %(dataset)s AND NOT EXISTS (
+        SELECT FROM now
+        WHERE (now.term_code, now.course_code, now.fingerprint) = (held.term_code, held.course_code, held.fingerprint)
+    )
+    RETURNING term_code, course_code
+)
+SELECT term_code, course_code, now.fingerprint, held.row_count AS unchanged_rows
+FROM now
+LEFT JOIN (SELECT * FROM core.fingerprints WHERE source = %(source)s AND dataset = %(dataset)s) AS held
+    USING (term_code, course_code, fingerprint)
+FULL JOIN outdated USING (term_code, course_code)
+
+-- name: has_fingerprints
+SELECT EXISTS (SELECT FROM core.fingerprints WHERE source = %(source)s AND dataset = %(dataset)s)
+
+-- name: scope
+({term_code}, {course_code}) IN (SELECT * FROM unnest(%(terms)s::text[], %(courses)s::text[]))
+
+-- name: record
+-- A part with a bad row is read again each night, in case the cause has been put right elsewhere.
+INSERT INTO core.fingerprints (source, dataset, term_code, course_code, fingerprint, row_count)
+SELECT %(source)s, %(dataset)s, term_code, course_code, CASE WHEN is_clean IS NOT FALSE THEN fingerprint ELSE '' END,
+    coalesce(row_count, 0)
+FROM unnest(%(terms)s::text[], %(courses)s::text[], %(fingerprints)s::text[]) AS part (term_code, course_code, fingerprint)
+LEFT JOIN (
+    SELECT coalesce({term_code}, '') AS term_code, coalesce({course_code}, '') AS course_code,
+        count(*) AS row_count, count(reason) = 0 AS is_clean
+    FROM {checked}
+    GROUP BY 1, 2
+) AS staged USING (term_code, course_code)
+
+-- name: forget
+UPDATE core.fingerprints SET fingerprint = '' WHERE source = %(source)s
+
+-- name: forget_others
+-- Another source may have a row for a key that this one has given up.
+UPDATE core.fingerprints SET fingerprint = '' WHERE dataset = %(dataset)s AND source <> %(source)s
+
+-- name: note_changed_identities
+-- Rows that were filed under an id whose holder or dates have since changed are read again.
+WITH staged AS (
+    SELECT * FROM {checked} WHERE filter IS NULL AND reason IS NULL
+), changed AS (
+    SELECT id_system, min(CASE
+        WHEN held.student_id = staged.student_id THEN least(held.valid_until, staged.valid_until) + 1 ELSE valid_from
+    END) AS first_date
+    FROM (SELECT * FROM core.identities WHERE source = %(source)s) AS held
+    FULL JOIN staged USING (id_system, external_id, valid_from)
+    WHERE (held.student_id, held.valid_until) IS DISTINCT FROM (staged.student_id, staged.valid_until)
+        AND (staged.student_id IS NULL OR NOT EXISTS (
+            SELECT FROM core.identities AS same
+            WHERE (same.id_system, same.external_id, same.valid_from, same.student_id)
+                = (staged.id_system, staged.external_id, staged.valid_from, staged.student_id)
+                AND same.source <> %(source)s
+        ))
+        AND (id_system, external_id) IN (
+            SELECT id_system, external_id FROM core.identities WHERE source = 'moodle' OR %(source)s <> 'moodle'
+        )
+    GROUP BY id_system
+), events AS (
+    UPDATE core.event_watermarks SET reread_date = least(reread_date, greatest(first_date, '1971-01-01'))
+    FROM changed WHERE source = id_system
+)
+UPDATE core.fingerprints SET fingerprint = '' WHERE source IN (SELECT id_system FROM changed) AND dataset <> 'identities'
+
+-- name: take_turn
+-- Two sources must not both close the same version. Every load takes these locks in the datasets' order.
+SELECT pg_advisory_xact_lock(hashtextextended('studpred merge ' || %(dataset)s, 0))
