@@ -24,7 +24,7 @@ settings = load_deployment_settings()
 schedule = build_timetable(settings, weekday="SUN", hours_later=8)
 options = build_dag_options(settings, longest_run=timedelta(hours=22))
 
-with DAG("studpred_maintenance", schedule=schedule, doc_md=__doc__, **options):
+with DAG("studpred_maintenance", schedule=schedule, doc_md=__doc__, **options) as dag:
     plan = start()
     chain(
         Step(task_id="reconcile", steps=["reconcile:reconcile"], plan=plan, pool=SOURCE_POOL),

@@ -54,7 +54,7 @@ settings = load_deployment_settings()
 # A run that is stuck must end before the next night's is due.
 options = build_dag_options(settings, longest_run=timedelta(hours=22))
 
-with DAG(NIGHTLY, schedule=build_timetable(settings), doc_md=__doc__, **options):
+with DAG(NIGHTLY, schedule=build_timetable(settings), doc_md=__doc__, **options) as dag:
     plan = start()
     load: dict[str, Any] = {"steps": ["ingest:ingest_source"], "plan": plan, "pool": SOURCE_POOL, **BY_NAME}
     score: dict[str, Any] = {"steps": ["score:score_family"], "plan": plan}

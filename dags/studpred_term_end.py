@@ -31,7 +31,7 @@ settings = load_deployment_settings()
 training_timeout = timedelta(minutes=settings.operations.training_timeout_minutes)
 options = build_dag_options(settings, longest_run=training_timeout * len(MODEL_NAMES) + timedelta(hours=12))
 
-with DAG(TERM_END, schedule=[UNSEEN_RESULTS], doc_md=__doc__, **options):
+with DAG(TERM_END, schedule=[UNSEEN_RESULTS], doc_md=__doc__, **options) as dag:
     plan = start()
     # One task trains and rescores, because each task spends seconds loading torch.
     retrain: dict[str, Any] = {

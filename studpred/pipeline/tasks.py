@@ -106,7 +106,7 @@ def describe_failure(error: Exception) -> str:
     """One line with no student's data. Libraries' messages quote values, so only their place is logged."""
     if isinstance(error, StudpredError | OSError | ImportError):
         return str(error)
-    if isinstance(error, psycopg2.Error):
+    if isinstance(error, psycopg2.Error) and not isinstance(error, psycopg2.DataError):
         return f"PostgreSQL reported: {describe_error(error)}"
     logger.error(
         "%s at:\n%s",

@@ -1,0 +1,105 @@
+"""`studpred airflow` and `studpred demo`, each through a real scheduler."""
+
+import re
+import shlex
+import signal
+import sys
+
+import httpx
+import pytest
+
+from studpred.local.airflow import claim_site
+from studpred.models import MODEL_NAMES
+from studpred.warehouse.database import Database
+from tests.orchestration.processes import Service, list_processes_in, wait_for
+from tests.support import query
+
+
+def test_a_night_with_a_dead_source_trains_publishes_turns_red_and_says_why(
+    campus, warehouse, run_studpred, extend_settings, mail, home
+):
+    environment = {
+        **campus.environment,
+        **mail.environment,
+        "STUDPRED_CONFIG": str(extend_settings('[operations]\nalert_emails = ["data@example.edu"]')),
+        "STUDPRED_SURVEY_URL": campus.urls["survey"] + "_gone",
+    }
+    result = run_studpred("airflow", "--once", "--as-of", campus.as_of, **environment)
+
+    assert result.returncode == 1, result.stderr
+    assert re.findall(r"(\S.*): FAILED", result.stderr) == ["load_activity survey"], result.stderr
+    # The term-end run had no date of its own, and took the night's from the asset event.
+    attempts = query(warehouse, "SELECT family, as_of FROM model.attempts")
+    assert set(attempts) == {(name, campus.as_of) for name in MODEL_NAMES}
+    published = query(warehouse, "SELECT DISTINCT as_of FROM reporting.course_risk WHERE risk IS NOT NULL")
+    assert published == [(campus.as_of,)]
+
+    (alert,) = mail.received
+    text = alert.get_body().get_content()
+    assert alert["Subject"] == "studpred_nightly needs attention"
+    assert "Cannot connect to the source survey" in text
+    assert "trigger the DAG again" in text
+
+    folder = home / "airflow-once"
+    assert list_processes_in(folder) == []
+    logs = "".join(path.read_text() for path in (folder / "home").rglob("*.log"))
+    assert "Cannot connect to the source survey" in logs
+    assert warehouse.connection.info.password not in logs
+    assert not any(
+        name in logs for (name,) in query(warehouse, "SELECT full_name FROM reporting.student_watchlist")
+    )
+
+
+def test_a_second_command_is_refused_while_the_first_runs(run_studpred, home):
+    with claim_site(home / "airflow-once"):
+        result = run_studpred("airflow", "--once")
+    assert result.returncode == 1
+    assert result.stderr.startswith("Error: Another studpred is running Airflow")
+
+
+@pytest.mark.slow
+def test_a_night_on_oulad_scores_everyone_still_studying(real_data, warehouse, run_studpred):
+    for command in (("import", "oulad", real_data / "oulad"), ("airflow", "--once", "--as-of", "2014-12-04")):
+        result = run_studpred(*command)
+        assert result.returncode == 0, result.stderr
+    assert query(warehouse, "SELECT term_code, count(risk) FROM reporting.course_risk GROUP BY 1") == [
+        ("2014J", 5943)
+    ]
+    assert query(warehouse, "SELECT FROM reporting.grade_forecast LIMIT 1")
+
+
+@pytest.mark.slow
+def test_the_demo_survives_ctrl_c_and_kill_and_then_serves(home, tmp_path):
+    def start_until(text, name, options=""):
+        demo = Service(f"{shlex.quote(sys.executable)} -m studpred demo {options}", {}, tmp_path / name)
+        wait_for(lambda: text in demo.log_file.read_text() or not demo.is_alive())
+        return demo
+
+    with start_until("Running studpred_nightly", "interrupted") as demo:
+        demo.process.send_signal(signal.SIGINT)
+        assert demo.process.wait() == 130
+    assert "Traceback" not in demo.log_file.read_text()
+    assert list_processes_in(home / "demo") == []
+
+    with start_until("Starting Airflow", "killed") as demo:
+        wait_for(lambda: any("migrate" in command for command in list_processes_in(home / "demo")))
+    wait_for(lambda: not list_processes_in(home / "demo"))
+
+    with start_until("Press Ctrl-C", "served", "--serve") as demo:
+        shown = demo.log_file.read_text()
+        assert demo.is_alive(), shown
+        url, user, password = re.search(r"Airflow: +(\S+)\nLogin: +(\S+) / (\S+)", shown).groups()
+        with httpx.Client(base_url=url, trust_env=False, timeout=120) as ui:
+            assert ui.get("/api/v2/dags").status_code == 401
+            assert ui.post("/auth/token", json={"username": user, "password": password}).is_success
+        with Database(re.search(r"psql (\S+)", shown)[1]) as warehouse:
+            ((first,),) = query(
+                warehouse, "SELECT student_id FROM reporting.student_watchlist WHERE rank = 1"
+            )
+        demo.process.send_signal(signal.SIGINT)
+        assert demo.process.wait() == 0
+    assert list_processes_in(home / "demo") == []
+    assert first in shown
+    assert all(name in shown.partition("beside its baseline")[2] for name in MODEL_NAMES)
+    assert f"Report: {home / 'demo' / 'report.html'}" in shown
+    assert first in (home / "demo" / "report.html").read_text()

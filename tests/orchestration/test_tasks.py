@@ -1,0 +1,102 @@
+"""What a task does about failures, and what an alert says."""
+
+import os
+from datetime import date
+
+import pytest
+
+from studpred.errors import StudpredError
+from studpred.local.postgres import find_free_port
+from studpred.pipeline import publish
+from studpred.pipeline.tasks import limit_threads, load_deployment_settings, run_steps
+from studpred.settings.operations import Operations
+from tests.support import query
+
+SMTP = "airflow.providers.smtp.notifications.smtp.SmtpNotifier"
+
+
+@pytest.fixture
+def run_publish(warehouse, monkeypatch):
+    monkeypatch.setenv("STUDPRED_DATABASE_URL", warehouse.url)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    return lambda: run_steps(["publish:publish"], None, "2025-01-06", worker_slots=1, limit_seconds=3600)
+
+
+def test_a_step_gets_the_runs_date_and_reports_its_line(run_publish):
+    outcome = run_publish()
+    assert not outcome["is_failure"]
+    assert str(date(2025, 1, 6)) in outcome["message"]
+
+
+def test_an_outage_is_retried_but_a_wrong_password_is_not(run_publish, warehouse, monkeypatch):
+    monkeypatch.setenv(
+        "STUDPRED_DATABASE_URL", f"postgresql://studpred@127.0.0.1:{find_free_port()}/studpred"
+    )
+    assert run_publish()["is_worth_retrying"]
+    monkeypatch.setenv("STUDPRED_DATABASE_URL", warehouse.url.replace("@", "wrong@"))
+    refused = run_publish()
+    assert (refused["is_failure"], refused["is_worth_retrying"]) == (True, False)
+    assert "wrong" not in refused["message"]
+
+
+@pytest.mark.parametrize(
+    "fail",
+    [
+        lambda warehouse, name: int(name),
+        lambda warehouse, name: query(warehouse, "SELECT %s::text::integer", name),
+    ],
+    ids=["in Python", "in PostgreSQL"],
+)
+def test_a_crash_quotes_no_students_data(run_publish, monkeypatch, caplog, fail):
+    name = "Ada Lovelace"
+    monkeypatch.setattr(publish, "publish", lambda warehouse, *_: fail(warehouse, name))
+    outcome = run_publish()
+    assert (outcome["is_failure"], outcome["is_worth_retrying"]) == (True, False)
+    assert name not in outcome["message"] + caplog.text
+
+
+def test_a_task_ignores_settings_that_lie_in_its_folder(tmp_path, monkeypatch):
+    (tmp_path / "studpred.toml").write_text('[campus]\nname = "Elsewhere"\n')
+    monkeypatch.chdir(tmp_path)
+    assert load_deployment_settings().campus.name == ""
+
+
+@pytest.mark.parametrize(("slots", "threads"), [(2, "4"), (16, "1")])
+def test_tasks_share_a_workers_cores(monkeypatch, slots, threads):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 8)
+    monkeypatch.setattr("threadpoolctl.threadpool_limits", lambda _: None)
+    monkeypatch.setenv("OMP_NUM_THREADS", "")
+    limit_threads(slots)
+    assert os.environ["OMP_NUM_THREADS"] == threads
+
+
+def test_an_alert_reaches_every_notifier_that_works_and_stays_text(mail, monkeypatch):
+    from airflow.sdk import DAG
+
+    from studpred.orchestration.alerts import send_alert
+
+    for name, value in mail.environment.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("AIRFLOW_CONN_DOWN", f"smtp://127.0.0.1:{find_free_port()}?disable_ssl=true")
+    message = {"subject": "{{ alert_subject }}!", "html_content": "{{ alert_text | e }}"}
+    operations = Operations(
+        alert_emails=["data@example.edu"],
+        notifiers=[
+            {"import_path": SMTP, "arguments": {"to": "lost@example.edu", "smtp_conn_id": "down", **message}},
+            {"import_path": SMTP, "arguments": {"to": "duty@example.edu", **message}},
+        ],
+    )
+    send_alert(operations, {"dag": DAG("nightly"), "run_id": "run 1"}, "<b>{{ 6 * 7 }}</b>")
+    assert [(each["To"], each["Subject"]) for each in mail.received] == [
+        ("duty@example.edu", "nightly needs attention!"),
+        ("data@example.edu", "nightly needs attention"),
+    ]
+    assert "&lt;b&gt;{{ 6 * 7 }}&lt;/b&gt;" in mail.received[1].get_body().get_content()
+
+
+@pytest.mark.parametrize("path", ["airflow.providers.pigeon.Notifier", "builtins.dict", SMTP])
+def test_a_mistaken_notifier_is_found_before_it_is_needed(path):
+    from studpred.orchestration.alerts import list_notifiers
+
+    with pytest.raises(StudpredError, match=r"operations\.notifiers"):
+        list_notifiers(Operations(notifiers=[{"import_path": path}]))
