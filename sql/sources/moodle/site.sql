@@ -1,0 +1,118 @@
+-- These run in Moodle's database. {course} stands for the table `course` with the site's prefix, and so on.
+
+-- name: tables
+SELECT nspname AS schema, relname AS name,
+    has_schema_privilege(pg_namespace.oid, 'USAGE') AND has_any_column_privilege(pg_class.oid, 'SELECT') AS is_readable,
+    EXISTS (SELECT FROM pg_attribute WHERE attrelid = pg_class.oid AND attname = 'name') AS has_name
+FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
+WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND nspname !~ '^(pg_|information_schema$)'
+
+-- name: no_rows
+-- Has every column that is read from an optional table.
+(SELECT 0::bigint AS id, '' AS name, '' AS value, 0 AS action, 0 AS itemid, 0 AS userid, 0 AS groupid,
+    0 AS timemodified, 0.0 AS finalgrade, 0.0 AS rawgrademin, 0.0 AS rawgrademax, 0 AS excluded, 0 AS duedate,
+    0 AS assignment, 0 AS assignid, '' AS status, 0 AS latest, 0 AS sortorder, 0 AS extensionduedate, 0 AS quiz,
+    0 AS timeclose, 0 AS timefinish, 0 AS preview, '' AS state
+WHERE false)
+
+-- name: student_roles
+SELECT coalesce(
+    (SELECT string_to_array(nullif(value, ''), ',')::bigint[] FROM {config} AS config WHERE name = 'gradebookroles'),
+    ARRAY(SELECT id FROM {role} WHERE archetype = 'student')
+) AS roles
+
+-- name: module_kinds
+SELECT name FROM {modules} ORDER BY name
+
+-- name: no_module_names
+SELECT '' AS kind, 0::bigint AS instance, '' AS name WHERE false
+
+-- name: module_names
+SELECT %(kind)s, id, name::text FROM {table}
+
+-- name: courses
+-- A pass grade that equals the minimum is unset.
+SELECT course.id, shortname AS short_name, btrim(course.idnumber) AS id_number, fullname AS title,
+    to_timestamp(nullif(startdate, 0))::date AS start_date,
+    CASE WHEN enddate > startdate THEN to_timestamp(enddate)::date END AS end_date,
+    (
+        SELECT min(least(100, 100 * (gradepass - grademin) / (grademax - grademin)))::float8 FROM {grade_items}
+        WHERE courseid = course.id AND itemtype = 'course' AND gradepass > grademin AND grademax > grademin
+    ) AS pass_mark,
+    (
+        SELECT true FROM {context} AS context JOIN {role_assignments} ON contextid = context.id
+        WHERE contextlevel = 50 AND instanceid = course.id AND roleid = ANY(%(student_roles)s)
+        LIMIT 1
+    ) IS TRUE AS has_students
+FROM {course} AS course
+WHERE format <> 'site'
+ORDER BY course.id
+
+-- name: regraded_courses
+SELECT DISTINCT courseid AS id FROM {grade_items}
+WHERE id IN (
+    SELECT itemid FROM {grade_grades_history} AS history
+    WHERE timemodified >= date_part('epoch', %(since)s::timestamptz)::bigint
+)
+
+-- name: stays
+-- Each stay of a student in a course: those on its list now, and those that only the log remembers.
+-- Of several enrolments in one course, any one that is open keeps the student in it.
+WITH departure AS MATERIALIZED (
+    SELECT courseid, relateduserid AS userid, target, objectid, other, timecreated
+    FROM {log}
+    WHERE crud = 'd' AND contextlevel = 50 AND target IN ('role', 'user_enrolment')
+        AND (timecreated >= date_part('epoch', %(since)s::timestamptz)::bigint OR courseid = ANY(%(new_courses)s))
+), stay AS (
+    SELECT courseid, enrolment.userid, false AS is_removed,
+        min(greatest(timestart, enrolment.timecreated)) AS enrolled,
+        nullif(max(least(
+            CASE WHEN enrolment.status <> 0 THEN enrolment.timemodified END,
+            CASE WHEN method.status <> 0 THEN greatest(method.timemodified, enrolment.timecreated) END,
+            nullif(timeend, 0),
+            1e15::bigint
+        )), 1e15::bigint) AS departed
+    FROM {enrol} AS method
+    JOIN {user_enrolments} AS enrolment ON enrolid = method.id
+    WHERE courseid = ANY(%(courses)s) AND (courseid, enrolment.userid) IN (
+        SELECT instanceid, userid FROM {context} AS context JOIN {role_assignments} ON contextid = context.id
+        WHERE contextlevel = 50 AND instanceid = ANY(%(courses)s) AND roleid = ANY(%(student_roles)s)
+    )
+    GROUP BY courseid, enrolment.userid
+    UNION ALL
+    -- The event for the deleted enrolment carries its last state, as JSON or serialised by PHP.
+    SELECT role.courseid, role.userid, true,
+        coalesce(greatest(last.timestart, last.timecreated), 0),
+        least(role.timecreated, nullif(last.timeend, 0), CASE WHEN last.status <> 0 THEN last.timemodified END)
+    FROM departure AS role
+    LEFT JOIN departure AS enrolment
+        ON (enrolment.courseid, enrolment.userid, enrolment.target) = (role.courseid, role.userid, 'user_enrolment')
+        AND abs(enrolment.timecreated - role.timecreated) < 3600
+    CROSS JOIN LATERAL jsonb_to_record((
+        SELECT jsonb_object_agg(pair[1], pair[2])
+        FROM regexp_matches(enrolment.other, '"(status|time[a-z]+)"(?::"?|;i:|;s:\d+:")(\d+)', 'g') AS pair
+    )) AS last (status bigint, timestart bigint, timeend bigint, timecreated bigint, timemodified bigint)
+    WHERE role.target = 'role' AND role.objectid = ANY(%(student_roles)s) AND role.courseid = ANY(%(courses)s)
+)
+SELECT courseid AS course_id, userid AS user_id, is_removed OR deleted <> 0 AS is_removed,
+    to_timestamp(nullif(enrolled, 0))::date::text AS enrolled_date,
+    to_timestamp(least(departed, CASE WHEN deleted <> 0 THEN account.timemodified END))::date::text AS left_date,
+    deleted <> 0 AS is_deleted,
+    CASE WHEN deleted = 0 THEN nullif(btrim(account.{student_id_field}), '') END AS student_id,
+    CASE WHEN deleted = 0 THEN firstname || ' ' || lastname END AS full_name
+FROM stay JOIN {user} AS account ON account.id = userid
+WHERE username <> 'guest'
+
+-- name: views
+-- What someone opened themselves: not through "log in as", a script or a restore, and not anonymously.
+-- The course page is activity 0.
+SELECT id AS event_id, timecreated AS occurred_at, userid AS student_id, courseid AS course_code,
+    CASE WHEN contextlevel = 70 THEN contextinstanceid ELSE 0 END AS activity_id
+FROM {log}
+WHERE realuserid IS NULL AND anonymous = 0 AND action = 'viewed' AND target IN ('course_module', 'course')
+    AND origin IN ('web', 'ws') AND userid > 0 AND courseid > 0 AND {condition}
+
+-- name: is_seated
+courseid = ANY(%(courses)s) AND (courseid, userid) IN (
+    SELECT * FROM unnest(%(course_ids)s::bigint[], %(user_ids)s::bigint[])
+)
