@@ -61,8 +61,9 @@ LEFT JOIN core.submissions AS submission
 
 -- name: join_graded
 -- A grade code settles the outcome; then the pass mark; then the grade that the score earns.
-LEFT JOIN unnest(%(codes)s::text[], %(outcomes)s::text[], %(scores)s::float8[]) AS coded (code, outcome, score)
-    ON upper(coded.code) = upper(given.grade)
+LEFT JOIN unnest(%(spellings)s::text[], %(codes)s::text[], %(outcomes)s::text[], %(scores)s::float8[])
+    AS coded (spelling, code, outcome, score)
+    ON coded.spelling = regexp_replace(upper(given.grade), %(trailing_zeros)s, '\1')
 CROSS JOIN LATERAL (
     SELECT coalesce(
         given.outcome,
@@ -81,7 +82,7 @@ LEFT JOIN LATERAL (
     LIMIT 1
 ) AS earned ON true
 CROSS JOIN LATERAL (
-    SELECT earned.code AS grade, coded.score,
+    SELECT coalesce(coded.code, earned.code) AS grade, coded.score,
         coalesce(settled.outcome, earned.outcome, CASE WHEN given.grade IS NULL THEN 'pending' END) AS outcome
 ) AS graded
 

@@ -7,8 +7,39 @@ import typer
 
 from studpred.cli.common import AsOf, console, open_session, parse_date
 from studpred.errors import StudpredError
+from studpred.settings import find_settings_file
 
 app = typer.Typer()
+
+
+@app.command()
+def init() -> None:
+    """Write a commented settings file, and a starter query for each dataset."""
+    from studpred.sources.starters import write_starters
+
+    settings_file, *queries = write_starters(find_settings_file())
+    console.print(
+        f"Wrote {settings_file}, and {len(queries)} starter queries in {settings_file.parent / 'queries'}.\n"
+        "Set the time zone and grades, and adapt terms, offerings, students, enrolments and results.\n"
+        "Then set STUDPRED_RECORDS_URL, and STUDPRED_MOODLE_URL if you have a Moodle, and run `studpred check`."
+    )
+
+
+@app.command()
+def check(as_of: AsOf = None) -> None:
+    """Test every setting, connection and query, by a load that is rolled back."""
+    from studpred.pipeline.check import check_setup
+
+    errors = 0
+    with open_session() as (warehouse, settings):
+        for finding in check_setup(warehouse, settings, settings.resolve_as_of(as_of)):
+            errors += finding.level == "error"
+            console.print(
+                f"{finding.level:8}{finding.subject}: {finding.text}".replace("\n", "\n" + " " * 10)
+            )
+    if errors:
+        raise StudpredError(f"{errors} problem{'s' * (errors > 1)} would stop a load. Nothing was changed.")
+    console.print("Ready for `studpred ingest`. Nothing was changed.")
 
 
 @app.command()

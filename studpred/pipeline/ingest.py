@@ -28,7 +28,9 @@ FeedLister = Callable[[Load, SourceDatabase], Iterable[Feed]]
 def require_sources(settings: Settings) -> list[str]:
     if sources := [source for wave in list_sources(settings) for source in wave]:
         return sources
-    raise StudpredError(f"There is no source. Set {name_url_variable(MOODLE)}, or run `studpred init`.")
+    raise StudpredError(
+        f"There is no source. Set {name_url_variable(MOODLE)}, or adapt the queries that `studpred init` writes."
+    )
 
 
 def ingest(warehouse: Database, settings: Settings, as_of: date, *, is_thorough: bool = False) -> list[str]:
@@ -61,7 +63,7 @@ def ingest_source(
                 if is_thorough:
                     warehouse.execute("ingest/snapshots:forget", source=source)
                 for feed in list_feeds(load, database):
-                    load_feed(load, database, feed)
+                    log.info("  %s", load_feed(load, database, feed))
                 load.record_end("loaded")
         except (StudpredError, psycopg2.Error) as error:
             raise _record_failure(load, error) from error
@@ -93,7 +95,6 @@ def load_feed(load: Load, database: SourceDatabase, feed: Feed) -> LoadResult:
         (load_events if dataset.kind is Kind.EVENTS else load_snapshot)(
             stage, Extraction(database, load.warehouse, feed)
         )
-    log.info("  %s", stage.result)
     return stage.result
 
 
@@ -102,8 +103,9 @@ def _record_failure(load: Load, error: StudpredError | psycopg2.Error) -> Studpr
     cause = (
         f"The warehouse answered: {describe_error(error)}." if isinstance(error, psycopg2.Error) else error
     )
-    place = f" at {load.results[-1].dataset}" if load.results and not is_held_back else ""
-    message = f"{load.source} {'was held back' if is_held_back else 'failed'}{place}, and nothing of it was loaded. {cause}"
+    place = f" at {load.results[-1].dataset}" if load.results else ""
+    verdict = "was held back" if is_held_back else f"failed{place}"
+    message = f"{load.source} {verdict}, and nothing of it was loaded. {cause}"
     if not load.warehouse.connection.closed:
         with load.warehouse.transaction():
             load.record_end("held_back" if is_held_back else "failed", message)

@@ -16,7 +16,7 @@ from studpred.settings.outlook import Outlook
 from studpred.settings.reporting import Watchlist
 from studpred.settings.retention import Retention
 from studpred.settings.section import Section
-from studpred.settings.sources import Quality, Source
+from studpred.settings.sources import Quality, Source, SourceName
 from studpred.settings.survey import Survey
 from studpred.settings.training import Training
 
@@ -25,7 +25,7 @@ class Settings(Section):
     campus: Campus = Campus()
     grading: Grading = Grading()
     probation: Probation = Probation()
-    sources: dict[str, Source] = Field(default_factory=dict)
+    sources: dict[SourceName, Source] = Field(default_factory=dict)
     moodle: Moodle = Moodle()
     quality: Quality = Quality()
     survey: Survey = Survey()

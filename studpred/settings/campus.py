@@ -1,18 +1,27 @@
 """The institution's own rules: its calendar, grades and probation."""
 
+import re
 from datetime import date, datetime, timedelta
-from typing import Literal
+from typing import Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import Field
+from pydantic import Field, field_validator, model_validator
 
 from studpred.settings.section import Section
+
+TRAILING_ZEROS = r"\.0+$|(\.\d*[1-9])0+$"
 
 
 class Holiday(Section):
     name: str = "Holiday"
     start_date: date
     end_date: date
+
+    @model_validator(mode="after")
+    def _require_order(self) -> Self:
+        if self.end_date < self.start_date:
+            raise ValueError("end_date is before start_date")
+        return self
 
 
 class Campus(Section):
@@ -34,10 +43,24 @@ class Grade(Section):
     min_score: float | None = Field(None, ge=0, le=100)
     score: float | None = Field(None, ge=0, le=100)
 
+    @property
+    def spelling(self) -> str:
+        """What codes are matched by: b+ is B+, and 3.70 is 3.7."""
+        return re.sub(TRAILING_ZEROS, r"\1", self.code.strip().upper())
+
 
 class Grading(Section):
     pass_mark: float | None = Field(None, ge=0, le=100)
     grades: tuple[Grade, ...] = ()
+
+    @field_validator("grades")
+    @classmethod
+    def _require_distinct_codes(cls, grades: tuple[Grade, ...]) -> tuple[Grade, ...]:
+        spellings = [grade.spelling for grade in grades]
+        for grade in grades:
+            if spellings.count(grade.spelling) > 1:
+                raise ValueError(f"the code {grade.code} is there twice")
+        return grades
 
 
 class Probation(Section):

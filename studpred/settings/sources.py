@@ -1,19 +1,33 @@
 """Where data comes from, and how much of it may be bad."""
 
+import re
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from studpred.settings.section import Section
 
 MOODLE = "moodle"
 
 
+def _require_usable_name(name: str) -> str:
+    """It becomes part of STUDPRED_<NAME>_URL."""
+    if not re.fullmatch("[a-z][a-z0-9_]*", name) or name in (MOODLE, "database"):
+        raise ValueError(
+            "name a source with a-z, 0-9 and _, and neither moodle, which has [moodle], nor database"
+        )
+    return name
+
+
+SourceName = Annotated[str, AfterValidator(_require_usable_name)]
+
+
 class Connection(Section):
     """A database, reached by `STUDPRED_<NAME>_URL` or else by an Airflow connection."""
 
     connection_id: str | None = None
-    timeout_seconds: int = Field(1800, ge=1)
+    timeout_seconds: int = Field(1800, ge=1, le=86_400)
 
 
 class Source(Connection):
@@ -35,7 +49,7 @@ class Quality(Section):
     # A teaching day needs this share of the events of comparable days.
     min_volume_share: float = Field(0.2, ge=0, le=1)
     # How many days of events are read again each night, for those that arrive late.
-    overlap_days: int = Field(7, ge=1)
+    overlap_days: int = Field(7, ge=1, le=366)
     # Where history has no dates: the days from handing in to the mark, and from an offering's end to its results.
-    mark_lag_days: int = Field(14, ge=0)
-    result_lag_days: int = Field(21, ge=0)
+    mark_lag_days: int = Field(14, ge=0, le=366)
+    result_lag_days: int = Field(21, ge=0, le=366)

@@ -13,6 +13,7 @@ import psycopg2
 from studpred.errors import StudpredError
 from studpred.settings import Settings
 from studpred.settings.sources import MOODLE, Connection
+from studpred.sources.feed import is_starter, list_queries
 from studpred.warehouse.database import Database, describe_error
 
 REGISTER = ("terms", "offerings", "students")
@@ -22,13 +23,14 @@ GRACE_SECONDS = 2
 
 def list_sources(settings: Settings) -> tuple[list[str], list[str]]:
     """Those that bring the terms, offerings and students, and then the rest, which refer to them."""
-    first = [
+    queries = {name: list_queries(source.queries) for name, source in settings.sources.items()}
+    first = [name for dataset in REGISTER for name in queries if dataset in queries[name]]
+    # A folder of untouched starters is no source yet. An empty or missing one is, and fails with the cause.
+    rest = [
         name
-        for dataset in REGISTER
         for name, source in settings.sources.items()
-        if (source.queries / f"{dataset}.sql").is_file()
+        if name not in first and (queries[name] or not any(map(is_starter, source.queries.glob("*.sql"))))
     ]
-    rest = [name for name in settings.sources if name not in first]
     if os.environ.get(name_url_variable(MOODLE)) or settings.moodle.connection_id:
         (rest if first else first).append(MOODLE)
     return list(dict.fromkeys(first)), rest

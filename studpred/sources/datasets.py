@@ -58,7 +58,7 @@ _DATASETS = (
         Kind.CURRENT,
         "A student's id in another source, such as a card number.",
         key=(
-            Column("id_system", is_required=True, note="the name of that source"),
+            Column("id_system", is_required=True, note="the name of that source, such as 'cards'"),
             Column("external_id", is_required=True),
             Column("valid_from", "date", default="'-infinity'"),
         ),
@@ -123,7 +123,7 @@ _DATASETS = (
         ),
         values=(
             Column("outcome", default="graded.outcome", allowed=("passed", "failed", "withdrawn", "pending")),
-            Column("grade", default="graded.grade"),
+            Column("grade", canonical="graded.grade"),
             Column("score", "float8", default="graded.score", bounds=PERCENTAGE, note="a percentage"),
         ),
         references=("offering", "student"),

@@ -29,6 +29,11 @@ class Column:
     bounds: tuple[float, float] | None = None
     allowed: tuple[str, ...] = ()
     note: str = ""
+    canonical: str | None = None  # stands in place of the given value, unless it is NULL
+
+    def build_value(self) -> str:
+        choices = [choice for choice in (self.canonical, f"given.{self.name}", self.default) if choice]
+        return f"coalesce({', '.join(choices)})" if len(choices) > 1 else choices[0]
 
 
 @dataclass(frozen=True)

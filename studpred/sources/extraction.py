@@ -58,11 +58,9 @@ class Extraction:
             f"{name} <> round({name})" if type_code in FRACTIONS and column.type == "integer" else None
         )
         # A bare NULL has the type text.
-        if (
-            (column.is_required
-            and not is_misfit)
-            or self.fetch("has_misfit", is_misfit=sql.SQL(is_misfit or f"{name} IS NOT NULL"))[0].exists
-        ):
+        if (column.is_required and not is_misfit) or self.fetch(
+            "has_misfit", is_misfit=sql.SQL(is_misfit or f"{name} IS NOT NULL")
+        )[0].exists:
             _, wanted, cast = FITTING[column.type]
             found = self.source.fetch_value("ingest/source:name_type", type_code=type_code)
             raise StudpredError(
@@ -92,11 +90,11 @@ class Extraction:
         read_end, write_end = os.pipe()
 
         def send() -> None:
-            with open(write_end, "wb", BUFFER_BYTES) as pipe, self.source.watch():
+            with os.fdopen(write_end, "wb", BUFFER_BYTES) as pipe, self.source.watch():
                 self.source.connection.cursor().copy_expert(copy_out, pipe)
 
         def receive() -> int:
-            with open(read_end, "rb", 0) as pipe, warehouse.connection.cursor() as cursor:
+            with os.fdopen(read_end, "rb", 0) as pipe, warehouse.connection.cursor() as cursor:
                 cursor.copy_expert(copy_in, pipe, BUFFER_BYTES)
                 return cursor.rowcount
 

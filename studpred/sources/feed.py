@@ -10,6 +10,8 @@ from psycopg2 import sql
 from studpred.errors import StudpredError
 from studpred.sources.datasets import DATASETS
 
+PLACEHOLDER = "FROM your_table"
+
 
 @dataclass(frozen=True)
 class Feed:
@@ -31,9 +33,19 @@ class Feed:
     is_refill: bool = False
 
 
+def is_starter(path: Path) -> bool:
+    """Whether a query is still as `studpred init` wrote it."""
+    return path.is_file() and PLACEHOLDER.encode() in path.read_bytes().splitlines()
+
+
+def list_queries(folder: Path) -> dict[str, Path]:
+    """By dataset. Editors and archivers leave hidden copies."""
+    return {path.stem: path for path in folder.glob("[!.]*.sql") if not is_starter(path)}
+
+
 def read_feeds(folder: Path) -> list[Feed]:
     """A folder's `<dataset>.sql` files, in the order in which they load."""
-    paths = {path.stem: path for path in folder.glob("*.sql") if not path.name.startswith(".")}
+    paths = list_queries(folder)
     if not paths:
         raise StudpredError(f"{folder} holds no <dataset>.sql query. Correct `queries` in the settings.")
     for name in paths.keys() - DATASETS.keys():

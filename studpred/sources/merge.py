@@ -77,6 +77,6 @@ def _qualify_columns(stage: Stage) -> dict[str, sql.SQL]:
 def _choose_update(column: Column, given: Collection[str]) -> str:
     """A source changes only the columns that it has, and never blanks what another source brought."""
     new, old = f"excluded.{column.name}", f"held.{column.name}"
-    own = new if column.name in given or column.default else old
+    own = new if column.name in given or column.default or column.canonical else old
     foreign = f"coalesce({new}, {old})" if column.name in given else old
     return f"CASE WHEN held.source = excluded.source THEN {own} ELSE {foreign} END"

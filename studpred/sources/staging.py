@@ -8,6 +8,7 @@ from typing import Any
 from psycopg2 import sql
 
 from studpred.errors import StudpredError
+from studpred.settings.campus import TRAILING_ZEROS
 from studpred.settings.sources import MOODLE
 from studpred.sources.description import Column, Dataset, Kind, Rule
 from studpred.sources.load import Load, LoadResult
@@ -108,12 +109,7 @@ class Stage:
     def prepare(self) -> None:
         """Fills `checked` from `raw`."""
         dataset, settings = self.dataset, self.load.settings
-        facts = {
-            column.name: f"coalesce(given.{column.name}, {column.default})"
-            if column.default
-            else f"given.{column.name}"
-            for column in dataset.columns
-        }
+        facts = {column.name: column.build_value() for column in dataset.columns}
         joins = []
         extras = [f"{rule.holds} AS rule_{number}" for number, rule in enumerate(self.rules)]
         if self.is_event_feed:
@@ -131,9 +127,10 @@ class Stage:
             joins.append(
                 self.render(
                     f"ingest/stage:join_{name}",
+                    trailing_zeros=TRAILING_ZEROS,
                     **{
                         f"{field}s": [getattr(grade, field) for grade in settings.grading.grades]
-                        for field in ("code", "outcome", "score", "min_score")
+                        for field in ("spelling", "code", "outcome", "score", "min_score")
                     },
                 )
             )
