@@ -113,7 +113,7 @@ BEGIN
             ('family', NULL, 'The kind of model. early_warning makes the risks on the watchlist.'),
             ('student_group', NULL, 'One of: all, contacted, not contacted. Help that works makes predictions for contacted students look wrong.'),
             ('student_count', 'model_performance', 'How many students were in the group.'),
-            ('measure', NULL, 'What was measured. AUC is 0.5 for guessing and 1 for a perfect ranking. For errors and the Brier score, lower is better.'),
+            ('measure', NULL, 'What was measured. AUC is 0.5 for guessing and 1 for a perfect ranking. For errors, MSE, log loss and the Brier score, lower is better.'),
             ('value', NULL, 'The result of that measure.'),
             ('as_of', 'model_performance', 'The predictions were compared with the results known on this day.'),
             ('method', NULL, 'How the model works, in a few words.'),

@@ -13,17 +13,24 @@ SELECT
 FROM ({student_overview}) AS student
 
 -- name: sources
+-- Every night tries every source, so one missing from the last two nights is no longer in use.
 SELECT
     source,
-    bool_and(is_import) AS is_import,
     array_agg(dataset ORDER BY dataset) FILTER (WHERE status IN ('failed', 'held_back')) AS failed_datasets,
     bool_or(status = 'running') AS is_unfinished,
     min(last_good_date) AS last_good_date,
     sum(rows_rejected) AS rows_rejected
 FROM reporting.data_quality
-WHERE is_latest
+WHERE is_latest AND NOT is_import
+    AND as_of IN (SELECT DISTINCT as_of FROM reporting.data_quality WHERE NOT is_import ORDER BY as_of DESC LIMIT 2)
 GROUP BY source
-ORDER BY is_import, source
+ORDER BY source
+
+-- name: imports
+-- Each file is a source of its own. A refused one changed nothing, and whoever imported it was told at the time.
+SELECT count(DISTINCT source) AS file_count, max(started_at) AS latest, sum(rows_rejected) AS rows_rejected
+FROM reporting.data_quality
+WHERE is_latest AND is_import AND status = 'loaded'
 
 -- name: prediction_dates
 SELECT 'Course risks' AS name, max(as_of) AS as_of, bool_or(is_baseline) AS is_baseline
@@ -64,7 +71,7 @@ ORDER BY as_of
 -- name: enrolments
 -- `history` holds two numbers for each night: its place among the nights, and the risk as a percentage.
 WITH flagged AS (
-    SELECT student_id FROM ({student_overview}) AS student WHERE flagged_since IS NOT NULL
+    SELECT student_id, course_code AS riskiest FROM ({student_overview}) AS student WHERE flagged_since IS NOT NULL
 ), past AS (
     SELECT student_id, term_code, course_code,
         string_agg(array_position(%(nights)s::date[], as_of) - 1 || ':' || round(risk * 100), ' ') AS history
@@ -74,7 +81,7 @@ WITH flagged AS (
 )
 SELECT
     student_id AS student, term_code AS term, course_code AS course, round(course.risk::numeric, 3)::real AS risk,
-    band, CASE WHEN band <> 'low' THEN reasons END AS reasons,
+    band, CASE WHEN band <> 'low' OR course_code = riskiest THEN reasons END AS reasons,
     CASE WHEN band <> 'low' THEN basis END AS basis, not_scored_reason AS unscored, grade, history
 FROM reporting.course_risk AS course
 JOIN flagged USING (student_id)

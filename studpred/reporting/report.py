@@ -54,11 +54,15 @@ def write_report(
             name: fetch(name, nights=nights) for name in ("students", "enrolments", "courses", "outcomes")
         }
         facts = {name: fetch(name) for name in ("prediction_dates", "performance", "backtests")}
-        (totals,), sources = fetch("totals"), fetch("sources")
+        (totals,), (imports,), sources = fetch("totals"), fetch("imports"), fetch("sources")
 
     # A simulated campus lives in its own time.
     yesterday = totals.as_of if is_simulated and totals.as_of else settings.campus.find_yesterday()
     states = [_judge_source(source, yesterday, settings) for source in sources]
+    if imports.file_count:
+        latest = f"Latest on {_format_date(imports.latest.astimezone(settings.campus.time_zone))}"
+        details = " · ".join([latest, *_describe_rejects(imports.rows_rejected)])
+        states.append(SourceState("Files", f"{imports.file_count:,} imported", details, True))
     script = (TEMPLATES / "report.js").read_text(encoding="utf-8")
     page = (
         _create_environment()
@@ -87,12 +91,8 @@ def write_report(
 def _judge_source(source: Any, yesterday: date, settings: Settings) -> SourceState:
     last_good = source.last_good_date
     details = [f"Data to {_format_date(last_good)}" if last_good else "Never loaded"]
-    if source.rows_rejected:
-        details.append(f"{source.rows_rejected:,} {'row' if source.rows_rejected == 1 else 'rows'} set aside")
-    if source.is_import:
-        # A refused file changes nothing, and whoever imported it was told at the time.
-        summary, is_sound = "File refused" if source.failed_datasets else "From a file", True
-    elif source.failed_datasets:
+    details += _describe_rejects(source.rows_rejected)
+    if source.failed_datasets:
         summary, is_sound = "Did not load", False
         details.append(f"affects {', '.join(source.failed_datasets).replace('_', ' ')}")
     elif source.is_unfinished:
@@ -102,6 +102,10 @@ def _judge_source(source: Any, yesterday: date, settings: Settings) -> SourceSta
     else:
         summary, is_sound = "Up to date", True
     return SourceState(source.source, summary, " · ".join(details), is_sound)
+
+
+def _describe_rejects(count: int) -> list[str]:
+    return [f"{count:,} {'row' if count == 1 else 'rows'} set aside"] if count else []
 
 
 def _list_warnings(

@@ -147,7 +147,7 @@ def publish_two_advisers(warehouse):
     insert(warehouse, "reporting.contacts", contacts)
     risks = {student: 0.9 - 0.15 * place for place, student in enumerate(ANNS)}
     risks |= {student: 0.89 - 0.15 * place for place, student in enumerate(BOBS)}
-    risks |= {(student, "ART"): 0.11 for student in BOBS} | {(BOBS[0], "ART"): 0.6}
+    risks |= {(student, "ART"): 0.11 for student in BOBS} | {(BOBS[0], "ART"): 0.55}
     publish_risks(warehouse, on_day(-7), {key: risk - 0.1 for key, risk in risks.items()})
     store_other_families(warehouse, NIGHT, ANNS + BOBS)
     publish_risks(warehouse, NIGHT, risks, adviser_capacity=3)

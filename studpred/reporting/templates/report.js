@@ -170,6 +170,7 @@ function createList(section, pageSize, emptyMessage, columns) {
   const part = (selector) => find(`${section} ${selector}`);
   let chosen = [], sorted = [], start = 0, sortColumn = null, direction = 1;
 
+  columns = columns.filter((column) => column.isUseful ?? true);
   const headings = columns.map((column) =>
     html("th", { class: column.style ?? "", scope: "col" },
       column.key ? html("button", { type: "button", onclick: () => sortBy(column) }, column.title) : column.title));
@@ -181,7 +182,7 @@ function createList(section, pageSize, emptyMessage, columns) {
     body.replaceChildren(...rows.map((row) =>
       html("tr", {}, columns.map((column) => html("td", { class: column.style ?? "" }, column.draw(row))))));
     if (!rows.length) body.append(html("tr", {}, html("td", { class: "empty", colspan: columns.length }, emptyMessage)));
-    part(".pager").hidden = !rows.length;
+    part("thead").hidden = part(".pager").hidden = !rows.length;
     part(".count").textContent =
       `${formatCount(first + 1)}–${formatCount(first + rows.length)} of ${formatCount(sorted.length)}` +
       (size === PRINTED_ROWS && rows.length < sorted.length ? ". Filter the list to print the rest." : "");
@@ -222,17 +223,20 @@ function createList(section, pageSize, emptyMessage, columns) {
 
 const figure = (title, name, draw = (row) => formatCount(row[name])) =>
   ({ title, key: (row) => row[name], draw, style: "number", isLargestFirst: true });
-const weekChange = figure("Week", "change", drawChange);
+const weekChange = (rows) =>
+  ({ ...figure("In a week", "change", drawChange), isUseful: rows.some((row) => row.change !== null) });
+// On a first list everyone is new, and marking them all would say nothing.
+const isEveryoneNew = students.every((student) => student.is_new);
 
-const showStudents = createList("#watchlist", 25, "No students to show.", [
+const showStudents = createList("#watchlist", 15, "No students to show.", [
   { ...figure("#", "rank"), isLargestFirst: false },
   { title: "Student", style: "name", key: (student) => student.name ?? student.id, draw: (student) => [
     link(student.name ?? student.id, () => openStudent(student)),
-    student.is_new && html("span", { class: "new" }, "New"),
+    student.is_new && !isEveryoneNew && html("span", { class: "new" }, "New"),
     small(student.name && student.id, student.programme)] },
   { ...figure("Risk", "risk", drawRisk), style: "" },
-  weekChange,
-  { title: "Trend", draw: drawTrend },
+  weekChange(students),
+  { title: "Trend", draw: drawTrend, isUseful: times.length > 1 },
   { title: "Course and reasons", style: "wide", key: (student) => student.course, draw: (student) => {
     const others = student.courses.filter((course) => course !== student.riskiest && isFlagged(course));
     return [
@@ -240,10 +244,11 @@ const showStudents = createList("#watchlist", 25, "No students to show.", [
       drawLines(student.riskiest.reasons),
       small(others.length && `Also at risk in ${others.map((course) => course.course).join(", ")}`, student.note)];
   } },
-  { title: "Adviser", key: (student) => student.adviser_name ?? student.adviser, draw: (student) => [
-    student.adviser_name ?? student.adviser ?? "–",
-    small(student.contacted && `Contacted ${formatDay(student.contacted)}`)] },
-  { ...figure("Flagged", "flagged_since", (student) => formatDay(student.flagged_since)), style: "tight" },
+  { title: "Adviser", isUseful: students.some((student) => student.adviser !== null),
+    key: (student) => student.adviser_name ?? student.adviser,
+    draw: (student) => student.adviser_name ?? student.adviser ?? "–" },
+  { ...figure("Flagged since", "flagged_since"), style: "tight", draw: (student) => [
+    formatDay(student.flagged_since), small(student.contacted && `Contacted ${formatDay(student.contacted)}`)] },
 ]);
 
 const showCourses = createList("#courses", 10, "No courses to show.", [
@@ -257,7 +262,7 @@ const showCourses = createList("#courses", 10, "No courses to show.", [
   { title: "Share flagged", draw: drawBands, isLargestFirst: true,
     key: (course) => course.students && (course.high + course.medium) / course.students },
   figure("Average risk", "risk", (course) => formatRisk(course.risk)),
-  weekChange,
+  weekChange(courses),
 ]);
 
 const showOutcomes = createList("#outcomes", 8, "No survey outcomes to show.", [
