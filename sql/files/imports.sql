@@ -26,7 +26,8 @@ WHERE (term_code, course_code) = (%(term_code)s, %(course_code)s) AND known_unti
 -- name: wordings
 SELECT item_code, question FROM core.survey_questions
 
--- name: keep_wordings
+-- name: finish_survey
+DELETE FROM core.survey_answers WHERE response_id = ANY(%(superseded)s::text[]);
 INSERT INTO core.survey_questions (item_code, question)
 SELECT * FROM unnest(%(item_codes)s::text[], %(questions)s::text[])
 ON CONFLICT (item_code) DO UPDATE SET question = excluded.question

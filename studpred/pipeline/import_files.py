@@ -28,7 +28,7 @@ def read_file(
 ) -> Reading:
     """All of a dry run: it needs no warehouse."""
     if kind == "oulad":
-        return read_oulad(path)
+        return read_oulad(path, options, settings)
     if kind == GRADEBOOK:
         return read_gradebook(path, options, settings)
     if kind == "survey":
@@ -45,6 +45,9 @@ def import_file(warehouse: Database, settings: Settings, kind: str, path: Path, 
     as_of = settings.resolve_as_of(options.as_of)
     if options.source in (MOODLE, *settings.sources):
         raise StudpredError(f"{options.source} is a database source. Give --source a name of its own.")
+    if options.source and kind == GRADEBOOK:
+        # Replacing would remove students whom other gradebooks share, and the marks' history.
+        raise StudpredError("A gradebook takes no --source. Its next snapshot takes over from the last.")
     wordings = dict(warehouse.fetch("files/imports:wordings")) if kind == "survey" else None
     reading = read_file(kind, path, options, settings, wordings)
     for note in reading.notes:
@@ -61,9 +64,10 @@ def import_file(warehouse: Database, settings: Settings, kind: str, path: Path, 
             if not fit_gradebook(warehouse, reading, source, options):
                 return "This snapshot and a later one are imported already, so nothing changed."
         load_frames(warehouse, settings, source, reading.frames, as_of)
-        if reading.wordings:
+        if kind == "survey":
             warehouse.execute(
-                "files/imports:keep_wordings",
+                "files/imports:finish_survey",
+                superseded=reading.superseded,
                 item_codes=list(reading.wordings),
                 questions=list(reading.wordings.values()),
             )

@@ -7,20 +7,18 @@ import re
 from pathlib import Path
 
 import pandas as pd
-import pyarrow as pa
-from pyarrow import csv
 
 from studpred.errors import StudpredError
-from studpred.sources.files.options import Reading, count_of
+from studpred.settings import Settings
+from studpred.sources.files.options import Options, Reading, count_of
+from studpred.sources.files.sheet import Sheet
 
 START_MONTHS = {"B": 2, "J": 10}
 # The data says when work was handed in, but not when a tutor marked it.
 MARKING_DAYS = 14
 OUTCOMES = {"Distinction": "passed", "Pass": "passed", "Fail": "failed", "Withdrawn": "withdrawn"}
 
-TEXT, WHOLE, NUMBER = pa.string(), pa.int32(), pa.float64()
-# Ten million clicks repeat a few thousand ids, which are therefore held once each.
-CODE = pa.dictionary(pa.int32(), pa.string())
+TEXT, WHOLE, NUMBER = "text", "whole number", "number"
 OFFERING_KEY = ["term_code", "course_code"]
 ENROLMENT_KEY = [*OFFERING_KEY, "student_id"]
 OUR_NAMES = {
@@ -68,17 +66,14 @@ LAYOUT = {
         "is_banked": WHOLE,
         "score": NUMBER,
     },
-    "studentVle": {
-        **dict.fromkeys([*OFFERING, "id_student", "id_site"], CODE),
-        "date": WHOLE,
-        "sum_click": WHOLE,
-    },
+    "studentVle": {**OFFERING, "id_student": TEXT, "id_site": TEXT, "date": WHOLE, "sum_click": WHOLE},
 }
 
 
-def read_oulad(folder: Path) -> Reading:
+def read_oulad(folder: Path, options: Options, settings: Settings) -> Reading:
     paths = {name: _find_file(folder, name) for name in LAYOUT}
-    files = {name: _read_file(path, LAYOUT[name]) for name, path in paths.items()}
+    reading = Reading()
+    files = {name: _read_file(path, LAYOUT[name], options, settings, reading) for name, path in paths.items()}
     offerings = files["courses"].assign(start_date=lambda rows: _find_starts(rows))
     offerings["end_date"] = _find_dates(offerings, "module_presentation_length")
     offerings = offerings[[*OFFERING_KEY, "start_date", "end_date"]]
@@ -97,12 +92,13 @@ def read_oulad(folder: Path) -> Reading:
         count_of(len(frames[f"{noun}s"]), noun)
         for noun in ("student", "offering", "enrolment", "assessment", "mark")
     )
-    notes = [
+    reading.frames = frames
+    reading.notes[:0] = [
         f"{folder}: OULAD, terms {', '.join(terms['term_code'])}",
         ", ".join(counts),
         f"{count_of(len(clicks), 'row')} of activity",
     ]
-    return Reading(frames, notes)
+    return reading
 
 
 def _build_student_records(
@@ -170,17 +166,21 @@ def _find_file(folder: Path, name: str) -> Path:
     )
 
 
-def _read_file(path: Path, types: dict[str, pa.DataType]) -> pd.DataFrame:
-    options = csv.ConvertOptions(
-        column_types=types, include_columns=list(types), null_values=["", "?"], strings_can_be_null=True
-    )
-    try:
-        table = csv.read_csv(path, convert_options=options)
-    except pa.ArrowException as error:
-        # Arrow's message can quote a student's row.
-        raise StudpredError(
-            f"{path} is not in OULAD's published layout, which is comma-separated with numbers where numbers "
-            f"belong and the columns {', '.join(types)}. Use the file as it was downloaded."
-        ) from error
-    frame = table.to_pandas(types_mapper={WHOLE: pd.Int32Dtype()}.get)
-    return frame.rename(columns=OUR_NAMES)
+def _read_file(
+    path: Path, types: dict[str, str], options: Options, settings: Settings, reading: Reading
+) -> pd.DataFrame:
+    sheet = Sheet(path, types, options, settings.campus.time_zone)
+    frame = pd.DataFrame(index=sheet.rows.index)
+    for name, kind in types.items():
+        if (column := sheet.find(name)) is None:
+            raise StudpredError(f"{path} has no column {name}, which OULAD's published layout has.")
+        if kind == TEXT:
+            values = sheet.read_ids(column).mask(lambda texts: texts == "?")
+        else:
+            values = sheet.read_numbers(sheet.rows[column], is_whole=kind == WHOLE)
+        frame[OUR_NAMES.get(name, name)] = values
+    if frame.empty:
+        raise StudpredError(f"{path} has no rows below its header.")
+    reading.notes += [f"{path.name}: {note}" for note in sheet.reading.notes]
+    reading.needs += [f"{path.name}: {need}" for need in sheet.reading.needs]
+    return frame.reset_index(drop=True)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from studpred.errors import StudpredError
 from studpred.settings import Settings
-from studpred.sources.datasets import DATASETS, EVENT_COUNT, STUDENT
+from studpred.sources.datasets import DATASETS, EVENT_COUNT, PERCENTAGE, STUDENT
 from studpred.sources.description import EVENT_ID, Column, Kind
 from studpred.sources.files.grid import simplify
 from studpred.sources.files.marks import read_marks, refuse_unknown_marks
@@ -93,7 +93,13 @@ def _open_sheet(
     found = {name: sheet.choose(name, *names) for name, names in headings.items()}
     positions = {name: position for name, position in found.items() if position is not None}
     given = {*positions, *options.offering}
-    if missing := [column.name for column in columns if column.is_required and column.name not in given]:
+    missing = [column.name for column in columns if column.is_required and column.name not in given]
+    if set(missing) <= {"term_code", "course_code"}:
+        for name in missing:
+            sheet.reading.require(
+                f"There is no column {name}. Add it, or give --{name.removesuffix('_code')}."
+            )
+    else:
         raise StudpredError(
             f"{path.name} has no column {', '.join(missing)}. Rename a column, or name it with "
             f"--column {missing[0]}=HEADING. The columns are {', '.join(headings)}."
@@ -133,11 +139,9 @@ def _read_column(sheet: Sheet, column: Column, position: int) -> pd.Series:
             return texts.str.lower().str.replace(" ", "_")
         # NA is somebody's id, but NULL in an optional column is how a database tool writes nothing.
         return texts if column.is_required else texts.mask(texts.isin(["NULL", "\\N"]))
-    numbers = sheet.read_numbers(cells)
-    if column.type == "integer" and (is_wrong := (numbers % 1 > 0) | (numbers.abs() >= 2**31)).any():
-        sheet.refuse(
-            cells, is_wrong, "is not a whole number under two billion. Correct it or leave it empty."
-        )
+    numbers = sheet.read_numbers(cells, is_whole=column.type == "integer")
+    if column.bounds == PERCENTAGE:
+        sheet.question_fractions(numbers)
     return numbers
 
 

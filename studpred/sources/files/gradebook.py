@@ -12,7 +12,7 @@ from studpred.sources.files.gradebook_formats import GRADEBOOK_FORMATS, Assessme
 from studpred.sources.files.grid import simplify
 from studpred.sources.files.marks import find_grade_scores, read_marks, refuse_unknown_marks
 from studpred.sources.files.options import Options, Reading, count_of
-from studpred.sources.files.sheet import MISSING, Sheet
+from studpred.sources.files.sheet import MISSING, Sheet, simplify_cells
 
 NAME_HEADINGS = (*formats.FULL_NAME_HEADINGS, *formats.FIRST_NAME_HEADINGS, *formats.LAST_NAME_HEADINGS)
 # Rows that describe the assessments, by the label that stands where a student's name or id would.
@@ -34,14 +34,15 @@ def read_gradebook(path: Path, options: Options, settings: Settings) -> Reading:
     form = next(form for form in GRADEBOOK_FORMATS if form.is_match(sheet))
     id_column = sheet.choose("student_id", *form.student_headings)
     if id_column is None:
-        raise StudpredError(
-            f"{path.name} has no column of student ids, such as {form.student_headings[0]!r}. "
-            "Name it with --column student_id=HEADING."
+        id_column = next(iter(sheet.headings))
+        sheet.reading.require(
+            f"No column is headed {form.student_headings[0]!r} or the like. "
+            "Name the column of student ids with --column student_id=HEADING."
         )
     name_columns = [
         column for column, text in sheet.headings.items() if simplify(text) in map(simplify, NAME_HEADINGS)
     ]
-    labels = sheet.rows[sorted({0, id_column, *name_columns})]
+    labels = sheet.rows[sorted({min(sheet.headings), id_column, *name_columns})]
     facts = _take_fact_rows(sheet, labels)
     _keep_students(sheet, form, id_column, labels)
 
@@ -98,33 +99,30 @@ def read_gradebook(path: Path, options: Options, settings: Settings) -> Reading:
     return sheet.reading
 
 
-def _take_fact_rows(sheet: Sheet, labels: pd.DataFrame) -> dict[str, pd.Series]:
-    """Each fact's cells by column: empty where the file has no such row."""
-    words = labels.map(simplify)
-    facts = {}
-    for fact, names in FACT_LABELS.items():
-        # A student may be called Max, but then has an id beside the name.
-        is_fact = words.isin([*map(simplify, names)]).sum(axis=1).eq((words != "").sum(axis=1).clip(lower=1))
-        numbers = is_fact.index[is_fact]
-        # Below the marks, "Max" is the highest of them.
-        if len(numbers) and numbers[0] > words.index[:8].max() and fact == "max_score":
-            numbers = numbers[~words.loc[numbers].isin(["max", "maximum"]).any(axis=1)]
-        facts[fact] = sheet.rows.loc[numbers[0]] if len(numbers) else pd.Series("", sheet.rows.columns)
-        sheet.rows = sheet.rows.drop(is_fact.index[is_fact])
+def _take_fact_rows(sheet: Sheet, labels: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Each fact's row, or no row where the file has none."""
+    words = labels.apply(simplify_cells)
+    word_counts = (words != "").sum(axis=1)
+    # A student may be called Max, but then has an id beside the name.
+    rows = {
+        fact: words.index[words.isin(set(map(simplify, names))).sum(axis=1) == word_counts.clip(lower=1)]
+        for fact, names in FACT_LABELS.items()
+    }
+    fact_rows = [number for numbers in rows.values() for number in numbers]
+    # Below the marks, "Max" is the highest of them.
+    is_below = (word_counts.drop(fact_rows) > 0).reindex(words.index, fill_value=False).cummax()
+    highest = words.index[is_below & words.isin(["max", "maximum"]).any(axis=1)]
+    facts = {fact: sheet.rows.loc[numbers.difference(highest)[:1]] for fact, numbers in rows.items()}
+    sheet.rows = sheet.rows.drop(fact_rows)
     return facts
 
 
 def _keep_students(sheet: Sheet, form: GradebookFormat, id_column: int, labels: pd.DataFrame) -> None:
     if form is formats.CANVAS:
-        is_unnamed = (labels.loc[sheet.rows.index] == "").all(axis=1)
-        sheet.rows = sheet.rows[
-            ~(
-                is_unnamed
-                & sheet.rows.apply(lambda cells: cells.str.contains("Posting|Muted", case=False)).any(axis=1)
-            )
-        ]
-        names = labels.loc[sheet.rows.index].drop(columns=id_column).sum(axis=1).astype(str).map(simplify)
+        first, *others = (cells for _, cells in labels.loc[sheet.rows.index].items())
+        names = simplify_cells(sum(others, first))
         sheet.drop(names.isin(["studenttest", "teststudent"]), "Canvas's test student")
+        sheet.drop(names == "", "Canvas's posting policy")
     sheet.drop(sheet.rows[id_column].str.fullmatch(SUMMARY_LABEL, case=False), "a summary of the class")
     sheet.drop(sheet.rows[id_column] == "", "no student id")
     sheet.drop(sheet.rows.duplicated(), "the same as an earlier row")
@@ -140,17 +138,12 @@ def _keep_students(sheet: Sheet, form: GradebookFormat, id_column: int, labels: 
 
 
 def _read_assessments(
-    sheet: Sheet, candidates: list[Assessment], facts: dict[str, pd.Series], settings: Settings
+    sheet: Sheet, candidates: list[Assessment], facts: dict[str, pd.DataFrame], settings: Settings
 ) -> list[tuple[Assessment, pd.DataFrame]]:
     marked = []
     for assessment in candidates:
         for fact in ("max_score", "weight"):
-            stated = sheet.try_numbers(
-                sheet.rows[assessment.column]
-                .iloc[:0]
-                .reindex([facts[fact].name], fill_value=facts[fact][assessment.column])
-            ).iloc[0]
-            if pd.notna(stated):
+            for stated in sheet.try_numbers(facts[fact][assessment.column]).dropna():
                 setattr(assessment, fact, stated)
         marks = _read_column(sheet, assessment, settings)
         # Canvas gives no points for a survey or a practice quiz.
@@ -162,12 +155,20 @@ def _read_assessments(
     if twins := [assessment.title for assessment in assessments if ids.count(assessment.assessment_id) > 1]:
         raise StudpredError(f"{sheet.name} has two assessments called {twins[0]!r}. Rename one of them.")
     _apply_maximums(sheet, assessments)
+    for assessment, marks in marked:
+        if (assessment.max_score or 0) >= 10:
+            sheet.question_fractions(marks["score"].rename(assessment.column))
     return marked
 
 
 def _read_column(sheet: Sheet, assessment: Assessment, settings: Settings) -> pd.DataFrame | None:
     """None for a column of other things than marks."""
     cells = sheet.rows[assessment.column]
+    # Such as 17/20. With several maximums these are dates, or something else that is not a mark.
+    maximums = cells[cells.str.fullmatch(r"[\d.,]+ ?/ ?\d+")].str.replace(r".*/ ?", "", regex=True).unique()
+    if len(maximums) == 1:
+        assessment.max_score = float(maximums[0])
+        cells = cells.str.replace(rf" ?/ ?{maximums[0]}$", "", regex=True)
     marks = read_marks(sheet, cells)
     if assessment.percentage_column not in (None, assessment.column):
         percentages = sheet.try_numbers(sheet.rows[assessment.percentage_column])
@@ -177,7 +178,10 @@ def _read_column(sheet: Sheet, assessment: Assessment, settings: Settings) -> pd
         elif percentages.max() > 0:
             best = percentages.idxmax()
             assessment.max_score = float(f"{100 * marks['score'][best] / percentages[best]:.3g}")
-    if cells[marks["score"].notna()].str.endswith("%").any():
+    is_percentage = cells[marks["score"] > 0].str.endswith("%")
+    if is_percentage.any():
+        if not is_percentage.all() and assessment.max_score not in (None, 100):
+            sheet.refuse(cells, is_percentage, "is a percentage among points. Write all of them in one way.")
         assessment.max_score = 100
     letters = find_grade_scores(cells, settings.grading).where(marks["score"].isna())
     if letters.count() > marks["score"].count():
@@ -200,13 +204,8 @@ def _apply_maximums(sheet: Sheet, assessments: list[Assessment]) -> None:
         assessment.max_score = given.get(simplify(assessment.title)) or assessment.max_score or given.get("")
 
 
-def _read_fact_dates(sheet: Sheet, cells: pd.Series, columns: pd.Series) -> pd.Series:
-    dates = [
-        sheet.read_times(pd.Series(cells[column], [cells.name], "str", column)).iloc[0]
-        if cells[column]
-        else None
-        for column in columns
-    ]
+def _read_fact_dates(sheet: Sheet, row: pd.DataFrame, columns: pd.Series) -> pd.Series:
+    dates = [sheet.read_times(row[column]).iloc[0] if len(row) else None for column in columns]
     return pd.Series(dates, dtype="datetime64[s]").dt.normalize()
 
 
@@ -233,9 +232,10 @@ def _read_names(sheet: Sheet, id_column: int) -> pd.Series:
 
 def _find_withdrawals(sheet: Sheet, snapshot_date: pd.Timestamp) -> pd.Series:
     """Moodle flags those whose enrolment is no longer active."""
-    column = sheet.find("Suspended")
-    dates = pd.Series(snapshot_date, sheet.rows.index, "datetime64[s]")
-    return dates.where((column is not None and sheet.rows[column].str.lower() == "yes") or dates.isna())
+    dates = pd.Series(pd.NaT, sheet.rows.index, "datetime64[s]")
+    if (column := sheet.find("Suspended")) is None:
+        return dates
+    return dates.mask(sheet.rows[column].str.lower() == "yes", snapshot_date)
 
 
 def _read_results(sheet: Sheet, column: int) -> pd.DataFrame:
@@ -247,6 +247,7 @@ def _read_results(sheet: Sheet, column: int) -> pd.DataFrame:
         )
     cells = sheet.rows[column][lambda cells: ~cells.str.lower().isin(MISSING)]
     scores = sheet.try_numbers(cells)
+    sheet.question_fractions(scores)
     return pd.DataFrame({"score": scores, "grade": cells.where(scores.isna())})
 
 

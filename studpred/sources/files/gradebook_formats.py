@@ -47,13 +47,14 @@ PERSONAL = re.compile(
 )
 TOTAL = re.compile(
     r"(.* )?((sub)?totals?|average|avg|mean|overall|sum|gpa|rank)( (scores?|marks?|points|grade|percent\w*))?"
-    r"|((final|current|course|module|weighted|letter) )?(score|mark|grade|points|results?|percent\w*|outcome)|"
+    r"|((final|current|course|module|weighted|letter) )*(score|mark|grade|points|results?|percent\w*|outcome)"
+    r"( percent\w*)?|"
 )
 MAX_SCORE = re.compile(
     r"[ ,]*[(\[]?(?:(?<!\d)/|out of|max\.?) ?(\d+(?:[.,]\d+)?)[)\]]?|[ (\[]+(\d+) ?(?:points|pts|marks)[)\]]?",
     re.I,
 )
-WEIGHT = re.compile(r" ?[(\[]?(\d+(?:[.,]\d+)?) ?%[)\]]?")
+WEIGHT = re.compile(r" ?[(\[](\d+(?:[.,]\d+)?) ?%[)\]]| (\d+(?:[.,]\d+)?)%")
 BRACKETED = re.compile(r" ?[(\[](\d{1,3}(?:[.,]\d+)?)[)\]]$")
 
 
@@ -93,7 +94,7 @@ def _list_plain(sheet: Sheet, headings: dict[int, str]) -> list[Assessment]:
         title, max_score = _take_number(MAX_SCORE, heading)
         title, weight = _take_number(WEIGHT, title)
         bare_title, number = _take_number(BRACKETED, title)
-        words = " ".join(re.findall(r"[^\W_]+", bare_title.casefold()))
+        words = " ".join(re.findall(r"[^\W_]+", bare_title.casefold().replace("%", " percent")))
         if not TOTAL.fullmatch(words) and not PERSONAL.fullmatch(words):
             found.append(Assessment(simplify(title), title, column, max_score=max_score, weight=weight))
             if number is not None:

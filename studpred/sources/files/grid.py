@@ -1,10 +1,13 @@
 """Turns a text file or a workbook into a grid of text, and finds its header."""
 
 import csv
+import gzip
 import io
+import math
 import re
 import unicodedata
 import zipfile
+import zlib
 from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import islice
@@ -17,12 +20,12 @@ from python_calamine import CalamineError, CalamineWorkbook
 from studpred.errors import StudpredError
 from studpred.sources.files.options import Options
 
-MAX_BYTES = 500_000_000
+MAX_BYTES = 1_000_000_000
 MAX_CELLS = 100_000_000
 MAX_COLUMNS = 5_000
 HEADER_ROWS = 50
-SAMPLE_CHARACTERS = 1_000_000
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+SAMPLE_BYTES = 1_000_000
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", ":": "colons"}
 WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 # 1.234 is a thousand and more in Berlin, and little more than one in Boston.
@@ -67,15 +70,33 @@ def _find_header(rows: list[list[str]], known: Collection[str]) -> tuple[int, in
     return best, hits[best] if rows else 0
 
 
-def _read_text(path: Path, known: Collection[str], options: Options) -> Grid:
-    encodings = [options.encoding] if options.encoding else ENCODINGS
-    decoded = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=encodings).best()
-    if decoded is None or "\0" in str(decoded):
+def _read_bytes(path: Path) -> bytes:
+    if path.suffix.lower() != ".gz":
+        return path.read_bytes()
+    try:
+        with gzip.open(path) as file:
+            content = file.read(MAX_BYTES + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise StudpredError(f"{path.name} is damaged or cut short. Download it again.") from None
+    _check_limit(path, len(content), MAX_BYTES, "bytes or more unpacked")
+    return content
+
+
+def _read_utf8(path: Path, encoding: str | None) -> bytes:
+    # A table of codes is not prose, so no amount of odd characters rules an encoding out.
+    text = charset_normalizer.from_bytes(
+        _read_bytes(path), cp_isolation=[encoding] if encoding else ENCODINGS, threshold=math.inf
+    ).best()
+    if text is None or b"\0" in text.output():  # PostgreSQL cannot store a null character
         raise StudpredError(
-            f"{path.name} is not text in {options.encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
+            f"{path.name} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
             "Name its encoding, as in --encoding cp1251, or save it as CSV UTF-8 or .xlsx."
         )
-    text = str(decoded).lstrip("\ufeff")
+    return text.output()
+
+
+def _read_text(path: Path, known: Collection[str], options: Options) -> Grid:
+    text = _read_utf8(path, options.encoding)
     try:
         samples = {separator: _split_sample(text, separator) for separator in SEPARATORS}
         separator = max(samples, key=lambda separator: _rate_split(samples[separator], known))
@@ -84,9 +105,9 @@ def _read_text(path: Path, known: Collection[str], options: Options) -> Grid:
             raise StudpredError(f"{path.name} is empty.")
         width = max(map(len, sample))
         _check_limit(path, width, MAX_COLUMNS, "columns")
-        _check_limit(path, width * max(text.count("\n"), text.count("\r")), MAX_CELLS, "cells")
+        _check_limit(path, width * max(text.count(b"\n"), text.count(b"\r")), MAX_CELLS, "cells")
         cells = pd.read_csv(
-            io.BytesIO(text.encode()),
+            io.BytesIO(text),
             sep=separator,
             names=range(width),
             dtype="str",
@@ -109,12 +130,12 @@ def _read_text(path: Path, known: Collection[str], options: Options) -> Grid:
             f"{path.name}, row {is_too_long.idxmax()}: there are more cells than the header in row "
             f"{header + 1} has. Put quotation marks around any cell that contains {SEPARATORS[separator]}."
         )
-    form = f"{decoded.encoding.replace('_', '-')} text with {SEPARATORS[separator]}"
+    form = f"text with {SEPARATORS[separator]}"
     return Grid(sample[header], rows.iloc[:, :width], form, separator)
 
 
-def _split_sample(text: str, separator: str) -> list[list[str]]:
-    lines = io.StringIO(text[:SAMPLE_CHARACTERS], newline="")
+def _split_sample(text: bytes, separator: str) -> list[list[str]]:
+    lines = io.StringIO(text[:SAMPLE_BYTES].decode(errors="ignore"), newline="")
     return list(islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), HEADER_ROWS))
 
 

@@ -52,6 +52,7 @@ class Reading:
     notes: list[str] = field(default_factory=list)
     needs: list[str] = field(default_factory=list)
     wordings: dict[str, str] = field(default_factory=dict)  # a survey's questions, by item code
+    superseded: list[str] = field(default_factory=list)  # responses that an earlier export may have brought
     snapshot_date: date | None = None  # the day on which a gradebook stood like this
 
     def require(self, need: str) -> None:

@@ -127,7 +127,15 @@ class Sheet:
                     self._require_decimal(cells, text)
             if points:
                 numbers[position] = float(re.sub(rf"[^-+\de{points[0]}]", "", plain).replace(",", "."))
-        return pd.Series(numbers[positions], index=cells.index)
+        return pd.Series(numbers[positions], index=cells.index, name=cells.name)
+
+    def question_fractions(self, scores: pd.Series) -> None:
+        """A workbook holds the cell that shows 85% as 0.85, which would fail the whole class."""
+        if scores.max() <= 1 and (scores % 1 > 0).sum() > 1:
+            self.reading.require(
+                f"The column {self.headings[scores.name]!r} has nothing above 1, so it may hold fractions. "
+                "Multiply it by 100, or give an assessment's maximum as --out-of TITLE=1."
+            )
 
     def _require_decimal(self, cells: pd.Series, text: str) -> None:
         if not any("--decimal" in need for need in self.reading.needs):
@@ -154,11 +162,15 @@ class Sheet:
         # Where the comma is the decimal mark, spreadsheets do not separate with it.
         return "." if not shown and self._separator == "," else None
 
-    def read_numbers(self, cells: pd.Series) -> pd.Series:
+    def read_numbers(self, cells: pd.Series, *, is_whole: bool = False) -> pd.Series:
         numbers = self.try_numbers(cells)
-        is_wrong = numbers.isna() & ~cells.str.lower().isin(MISSING)
+        is_wrong = ~cells[numbers.isna()].str.lower().isin(MISSING)
         if is_wrong.any():
             self.refuse(cells, is_wrong, "is not a number. Correct it or leave it empty.")
+        if is_whole and (is_wrong := (numbers % 1 > 0) | (numbers.abs() >= 2**31)).any():
+            self.refuse(
+                cells, is_wrong, "is not a whole number under two billion. Correct it or leave it empty."
+            )
         return numbers
 
     def read_times(self, cells: pd.Series, zone: ZoneInfo | None = None) -> pd.Series:
@@ -188,6 +200,11 @@ class Sheet:
     @cached_property
     def _date_order(self) -> dates.DateOrder | None:
         return dates.infer_order(cells for _, cells in self.rows.items())
+
+
+def simplify_cells(cells: pd.Series) -> pd.Series:
+    positions, texts = pd.factorize(cells)
+    return pd.Series(pd.array([*map(simplify, texts)], "str").take(positions), cells.index, name=cells.name)
 
 
 def _tidy(cells: pd.Series) -> pd.Series:

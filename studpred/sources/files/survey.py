@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -14,7 +14,7 @@ from studpred.settings import Settings
 from studpred.settings.survey import Survey
 from studpred.sources.files.grid import simplify
 from studpred.sources.files.options import Options, Reading, count_of
-from studpred.sources.files.sheet import MISSING, Sheet
+from studpred.sources.files.sheet import MISSING, Sheet, simplify_cells
 from studpred.sources.files.survey_formats import NOT_REAL_STATUS, QUALTRICS, SURVEY_FORMATS, SurveyFormat
 
 OFFERING_HEADINGS = {"term": ("term code", "term"), "course": ("course code", "course")}
@@ -55,9 +55,8 @@ def read_survey(path: Path, options: Options, settings: Settings, wordings: Mapp
     if not items and not unmatched:
         raise StudpredError(f"{path.name} has no column of ratings. Give each survey item a column.")
 
-    sheet.drop(
-        (sheet.rows[[*items.values()] or unmatched].map(str.lower).isin(UNANSWERED)).all(axis=1), "no answers"
-    )
+    answered = sheet.rows[[*items.values()] or unmatched]
+    sheet.drop(answered.apply(lambda cells: cells.str.lower().isin(UNANSWERED)).all(axis=1), "no answers")
     if sheet.rows.empty:
         raise StudpredError(f"{path.name} has no responses.")
     responses = _read_responses(sheet, columns, zone)
@@ -76,33 +75,11 @@ def read_survey(path: Path, options: Options, settings: Settings, wordings: Mapp
         code: questions[column] for code, column in items.items() if questions.get(column)
     }
 
-    def name(column: int) -> str:
-        return f"{sheet.headings[column]} {questions.get(column, '')}".strip()
-
-    students = responses["student_id"].nunique()
+    names = {column: f"{sheet.headings[column]} {questions.get(column, '')}".strip() for column in others}
     sheet.reading.notes[:0] = [
         f"{path.name}: {form.name}, {sheet.form}",
-        f"{count_of(len(responses), 'response')}: {count_of(students, 'student')} by id, "
-        f"{responses['student_id'].isna().sum():,} anonymous",
-        *(
-            [
-                f"Answered from {responses['submitted_date'].min():%Y-%m-%d} to {responses['submitted_date'].max():%Y-%m-%d}"
-            ]
-            if responses["submitted_date"].notna().any()
-            else []
-        ),
-        *([f"{count_of(len(items), 'item')} of the instrument:"] if items else []),
-        *(
-            f"  {code}: {ratings[code].count():,} answers, mean {ratings[code].mean():.2f}"
-            + f", from {name(column)!r}" * (name(column) != code)
-            for code, column in items.items()
-        ),
-        *(
-            [f"{count_of(len(unmatched), 'item')} not in the instrument, and so not imported:"]
-            if unmatched
-            else []
-        ),
-        *(f"  {name(column)}" for column in unmatched),
+        *_describe(responses, ratings, {code: names[column] for code, column in items.items()}),
+        *(f"  Not in the instrument, and so not imported: {names[column]}" for column in unmatched),
     ]
     if not items:
         sheet.reading.require(
@@ -112,6 +89,20 @@ def read_survey(path: Path, options: Options, settings: Settings, wordings: Mapp
     elif absent := [code for code in survey.item_codes if code not in items]:
         sheet.reading.notes.append(f"Items of the instrument that the file lacks: {', '.join(absent)}")
     return sheet.reading
+
+
+def _describe(responses: pd.DataFrame, ratings: pd.DataFrame, names: Mapping[str, str]) -> Iterator[str]:
+    students, dates = responses["student_id"], responses["submitted_date"].dropna()
+    yield (
+        f"{count_of(len(responses), 'response')}: {count_of(students.nunique(), 'student')} by id, "
+        f"{students.isna().sum():,} anonymous"
+    )
+    if len(dates):
+        yield f"Answered from {dates.min():%Y-%m-%d} to {dates.max():%Y-%m-%d}"
+    yield f"{count_of(len(names), 'item')} of the instrument:"
+    for code, name in names.items():
+        origin = "" if simplify(name) == simplify(code) else f", from {name!r}"
+        yield f"  {code}: {ratings[code].count():,} answers, mean {ratings[code].mean():.2f}{origin}"
 
 
 def _list_headings(form: SurveyFormat) -> list[str]:
@@ -205,9 +196,9 @@ def _read_ratings(sheet: Sheet, column: int, survey: Survey) -> pd.Series:
     cells = sheet.rows[column]
     labels = {simplify(label): rating for label, rating in survey.labels.items()}
     texts = cells.mask(cells.str.lower().isin(UNANSWERED), "")
-    texts = texts.mask(texts.map(simplify).isin([*map(simplify, survey.unanswered_labels)]), "")
+    texts = texts.mask(simplify_cells(texts).isin([*map(simplify, survey.unanswered_labels)]), "")
     ratings = sheet.try_numbers(texts)
-    ratings = ratings.fillna(texts.map(simplify).map(labels).astype(float))
+    ratings = ratings.fillna(simplify_cells(texts).map(labels).astype(float))
     ratings = ratings.fillna(
         sheet.try_numbers(texts[ratings.isna()].str.replace(NUMBERED_LABEL, r"\1\2", regex=True))
     )
@@ -267,4 +258,6 @@ def _keep_latest(sheet: Sheet, responses: pd.DataFrame) -> pd.DataFrame:
     is_repeat = ordered[["student_id", "course_code"]].assign(occasion=occasion).duplicated(keep="last")
     is_repeat = (is_repeat & ordered["student_id"].notna()) | ordered["response_id"].duplicated(keep="last")
     sheet.drop(is_repeat.sort_index(), "the same person answered again later")
-    return responses.loc[sheet.rows.index]
+    kept = responses.loc[sheet.rows.index]
+    sheet.reading.superseded = sorted(set(responses["response_id"]).difference(kept["response_id"]))
+    return kept
