@@ -29,6 +29,16 @@ FROM night JOIN class USING (term_code) JOIN core.offerings USING (term_code, co
 WHERE as_of BETWEEN start_date AND end_date
 ORDER BY term_code, course_code, as_of
 
+-- name: term_nights
+-- One night of each term for the paper's protocol: the given day, or the middle of a term that is too short.
+SELECT term_code, course_code, as_of
+FROM (
+    SELECT term_code, start_date + least(%(day)s, (end_date - start_date) / 2) AS as_of
+    FROM core.terms WHERE term_code = ANY(%(term_codes)s::text[])
+) AS night JOIN core.offerings USING (term_code)
+WHERE as_of BETWEEN start_date AND end_date
+ORDER BY term_code, course_code
+
 -- name: create
 -- A series is one student's term. Its nights share one copy of its events.
 DROP TABLE IF EXISTS pg_temp.outlook_rows, pg_temp.outlook_series, pg_temp.outlook_courses;

@@ -33,6 +33,10 @@ def choose_training(warehouse: Database, settings: Settings, as_of: date) -> Cut
     return Cuts(nights[sizes.cumsum() - sizes < TRAINING_ENROLMENTS].sort_index(), as_of)
 
 
+def choose_day(warehouse: Database, term_codes: list[str], day: int, as_of: date) -> Cuts:
+    return Cuts(read_frame(warehouse, "features/dapamt:term_nights", term_codes=term_codes, day=day), as_of)
+
+
 def load_examples(warehouse: Database, settings: Settings, cuts: Cuts) -> Examples:
     if cuts.nights.empty or load_cohort(warehouse, cuts).empty:
         raise NotEnoughData(f"there is no term with students to learn from or to score on {cuts.as_of}")

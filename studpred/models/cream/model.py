@@ -135,14 +135,10 @@ class AttentionEnsemble(SurveyModel):
                 members.append(training.Member(residual, known[~is_held_out], validation_rows))
         cream = Cream(ratings.shape[1], self.meta["levels"])
         schedule = training.Schedule(learning_rate=0.01, patience=3, max_epochs=15, max_steps_per_epoch=40)
-        weights = training.train(cream, ratings, members, schedule, seed).numpy()
-        corrections = np.empty_like(residuals)
-        for fold in range(FOLD_COUNT):
-            corrections[folds == fold] = training.predict(
-                cream, weights[fold::FOLD_COUNT], ratings[folds == fold]
-            ).T
+        weights = training.train(cream, ratings, members, schedule, seed)
+        corrections = training.predict_held_out(cream, weights, ratings, folds)
         shares = [weigh_correction(*pair) for pair in zip(corrections.T, residuals.T, strict=True)]
-        self.arrays |= {"networks": weights, "network_shares": np.array(shares)}
+        self.arrays |= {"networks": weights.numpy(), "network_shares": np.array(shares)}
 
     def estimate(self, ratings: np.ndarray) -> np.ndarray:
         from studpred.models.cream.network import Cream

@@ -106,3 +106,12 @@ def predict(cream: Cream, weights: Tensor | np.ndarray, ratings: np.ndarray) -> 
     """Every member's output for every response, [M, rows]."""
     stack = torch.asarray(weights, copy=True)
     return run(cream, stack, encode(ratings).expand(len(stack), -1, -1)).numpy()
+
+
+def predict_held_out(cream: Cream, weights: Tensor, ratings: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """[rows, outcomes], each row from its own fold's member. Members are in order of outcome, then fold."""
+    fold_count = folds.max() + 1
+    outputs = np.empty((len(ratings), len(weights) // fold_count))
+    for fold in range(fold_count):
+        outputs[folds == fold] = predict(cream, weights[fold::fold_count], ratings[folds == fold]).T
+    return outputs

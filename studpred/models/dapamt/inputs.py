@@ -22,8 +22,16 @@ COURSE_STATISTICS = [
         "failure_rate",
     )
 ]
+MIN_STUDENTS = 50
 MAX_CATEGORIES = 100
 MIN_CATEGORY_STUDENTS = 5
+
+
+def list_tasks(labels: pd.DataFrame) -> list[str]:
+    """Those known for enough students."""
+    return [
+        task for task in TASKS if labels.loc[labels[task].notna(), "student_id"].nunique() >= MIN_STUDENTS
+    ]
 
 
 def list_categories(rows: pd.DataFrame, settings: Settings) -> dict[str, list[str]]:
@@ -52,6 +60,16 @@ def list_streams(rows: pd.DataFrame) -> list[str]:
 
 def find_progress(rows: pd.DataFrame) -> pd.Series:
     return ((rows["day"] + 1) / rows["term_days"]).clip(0, 1)
+
+
+def find_range(targets: pd.DataFrame) -> np.ndarray:
+    """Each task's lowest and highest value. A task with no labels has no range, so its history is masked too."""
+    low = targets.min().fillna(0)
+    return np.stack([low, np.maximum(targets.max(), low + 1)])
+
+
+def average_history(examples: Examples) -> pd.DataFrame:
+    return examples.details["history"].groupby("row_id")[TASKS].mean().reindex(examples.rows.index)
 
 
 def summarise_history(examples: Examples) -> pd.DataFrame:

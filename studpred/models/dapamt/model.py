@@ -18,10 +18,10 @@ from studpred.settings.campus import Probation
 if TYPE_CHECKING:
     from studpred.models.dapamt.batches import Batches
 
-MIN_STUDENTS = 50
 MAX_TRAINING_ROWS = 24_000
 FOLD_COUNT = 6
 ROWS_PER_PASS = 20_000
+RESULTS = ["average", "failed_courses"]
 OUTPUTS = [*(f"{task}{bound}" for task in TASKS for bound in ("", "_low", "_high")), "probation_risk"]
 
 
@@ -37,15 +37,18 @@ class Outlook(Model):
 
     @classmethod
     def fit(cls, examples: Examples, labels: pd.DataFrame, settings: Settings) -> Self:
-        students = examples.rows["student_id"]
-        tasks = [task for task in TASKS if students[labels[task].notna()].nunique() >= MIN_STUDENTS]
+        tasks = inputs.list_tasks(labels)
         if not tasks:
-            raise NotEnoughData(f"fewer than {MIN_STUDENTS} students have the results of a finished term")
+            raise NotEnoughData(
+                f"fewer than {inputs.MIN_STUDENTS} students have the results of a finished term"
+            )
         labels = labels.dropna(subset=tasks, how="all")
         labels = labels.sample(min(len(labels), MAX_TRAINING_ROWS), random_state=settings.training.seed)
         examples = examples.select(labels.index)
-        model = cls({}, {"tasks": tasks, "probation": settings.probation.model_dump()})
-        rows, is_new = examples.rows, find_newcomers(examples)
+        returning = examples.rows.loc[has_history(examples), "student_id"].nunique()
+        meta = {"tasks": tasks, "knows_history": returning >= inputs.MIN_STUDENTS}
+        model = cls({}, meta | {"probation": settings.probation.model_dump()})
+        rows, is_new = examples.rows, model.find_newcomers(examples)
         targets = labels[tasks].reindex(columns=TASKS)
         held_out = model.keep_possible(model.fit_estimates(examples, targets, settings), rows)
         for task in tasks:
@@ -62,7 +65,7 @@ class Outlook(Model):
         rows = examples.rows
         if rows.empty:
             return pd.DataFrame(index=rows.index, columns=OUTPUTS, dtype=float)
-        outputs, is_new = self.keep_possible(self.estimate(examples), rows), find_newcomers(examples)
+        outputs, is_new = self.keep_possible(self.estimate(examples), rows), self.find_newcomers(examples)
         for task in self.meta["tasks"]:
             outputs[f"{task}_low"], outputs[f"{task}_high"] = uncertainty.find_interval(
                 task, outputs[task].to_numpy(), rows, is_new, self.arrays
@@ -83,11 +86,14 @@ class Outlook(Model):
         }
         return pd.DataFrame(clipped, index=rows.index).reindex(columns=TASKS)
 
+    def find_newcomers(self, examples: Examples) -> np.ndarray:
+        """To a model that has hardly seen a returning student, everyone is new."""
+        return ~(has_history(examples) & self.meta["knows_history"])
 
-def find_newcomers(examples: Examples) -> np.ndarray:
-    """Rows with no earlier term's results."""
-    history = examples.details["history"].dropna(subset=["average", "failed_courses"], how="all")
-    return ~examples.rows.index.isin(history["row_id"])
+
+def has_history(examples: Examples) -> np.ndarray:
+    history = examples.details["history"].dropna(subset=RESULTS, how="all")
+    return examples.rows.index.isin(history["row_id"])
 
 
 class EarlierTerms(Outlook):
@@ -98,8 +104,7 @@ class EarlierTerms(Outlook):
         return self.estimate(examples)
 
     def estimate(self, examples: Examples) -> pd.DataFrame:
-        means = examples.details["history"].groupby("row_id")[TASKS].mean().reindex(examples.rows.index)
-        return means.fillna(pd.Series(self.arrays["campus_means"], index=TASKS))
+        return inputs.average_history(examples).fillna(pd.Series(self.arrays["campus_means"], index=TASKS))
 
 
 class OutlookNetwork(Outlook):
@@ -118,16 +123,14 @@ class OutlookNetwork(Outlook):
             "categories": inputs.list_categories(rows, settings),
             "streams": inputs.list_streams(rows),
         }
-        low = targets.min().fillna(0)
         self.arrays |= {
             "summary_scale": summary.agg(["mean", "std", "min", "max"]).to_numpy()
             if len(summary.columns)
             else np.zeros((4, 0)),
-            # A task that was not learned has no range, so its history is masked too.
-            "history_range": np.stack([low, np.maximum(targets.max(), low + 1)]),
+            "history_range": inputs.find_range(targets),
         }
         scaled, profile = self.encode(examples)
-        design = self.lay_out(rows, scaled, profile, find_newcomers(examples))
+        design = self.lay_out(rows, scaled, profile, self.find_newcomers(examples))
         folds = assign_folds(rows["student_id"], FOLD_COUNT, seed)
         held_out = count_known(rows)
         for task in self.meta["tasks"]:
@@ -138,12 +141,17 @@ class OutlookNetwork(Outlook):
         arrays, corrections = fit_networks(self.batch(examples, scaled, profile), residuals, folds % 2, seed)
         shares = np.array([weigh_correction(*pair) for pair in zip(corrections.T, residuals.T, strict=True)])
         self.arrays |= arrays | {"network_shares": shares}
-        return held_out + corrections * shares
+        held_out += corrections * shares
+        # After an institution's first term there is no history to learn from, yet the next term's students have
+        # one. It then stands in for the share of each result's variance that this model cannot explain.
+        unexplained = (((targets - held_out) ** 2).mean() / targets.var()).clip(0, 1).fillna(1)
+        self.arrays["history_shares"] = unexplained[RESULTS].to_numpy() * (not self.meta["knows_history"])
+        return held_out
 
     def estimate(self, examples: Examples) -> pd.DataFrame:
         from studpred.models.dapamt.correction import apply_networks
 
-        rows, is_new = examples.rows, find_newcomers(examples)
+        rows, is_new = examples.rows, self.find_newcomers(examples)
         scaled, profile = self.encode(examples)
         tasks = self.meta["tasks"]
         weights = np.column_stack([self.arrays[f"{task}.linear"] for task in tasks])
@@ -152,7 +160,10 @@ class OutlookNetwork(Outlook):
         estimates = count_known(rows)
         estimates[tasks] += np.vstack([apply_linear(design, weights) for design in designs])
         corrections = apply_networks(self.batch(examples, scaled, profile), self.arrays)
-        return estimates + corrections * self.arrays["network_shares"]
+        estimates += corrections * self.arrays["network_shares"]
+        gaps = (inputs.average_history(examples) - estimates)[RESULTS].fillna(0)
+        estimates[RESULTS] += gaps * self.arrays["history_shares"]
+        return estimates
 
     def encode(self, examples: Examples) -> tuple[np.ndarray, np.ndarray]:
         """Standardised summaries, held to the range seen in training and average where missing; the profile."""

@@ -24,7 +24,7 @@ def clip_to_possible(task: str, values: Any, rows: pd.DataFrame) -> np.ndarray:
 def describe_spread(task: str, estimate: np.ndarray, rows: pd.DataFrame, is_new: np.ndarray) -> np.ndarray:
     """What the size of an error depends on. For loans, that is those still to come."""
     level = estimate - rows["loans_so_far"].to_numpy() if task == "loans" else estimate
-    return np.column_stack([level, np.sqrt(level), find_progress(rows), is_new, np.ones(len(rows))])
+    return np.column_stack([level, np.sqrt(level), find_progress(rows), is_new])
 
 
 def fit_interval(
@@ -34,8 +34,13 @@ def fit_interval(
     is_known = ~np.isnan(actual)
     estimate, actual, rows, is_new = estimate[is_known], actual[is_known], rows[is_known], is_new[is_known]
     errors, inputs = actual - estimate, describe_spread(task, estimate, rows, is_new)
-    weights, floor = np.linalg.lstsq(inputs, abs(errors))[0], 0.1 * abs(errors).mean() + 1e-9
-    scores = errors / np.maximum(inputs @ weights, floor)
+    # Centred, so that an input which never varied in training has no say when it does later.
+    centre, size = inputs.mean(axis=0), abs(errors).mean()
+    slopes = np.linalg.solve(
+        (inputs - centre).T @ (inputs - centre) + np.eye(len(centre)), (inputs - centre).T @ abs(errors)
+    )
+    weights, floor = np.append(slopes, size - centre @ slopes), 0.1 * size + 1e-9
+    scores = errors / np.maximum(apply_linear(inputs, weights), floor)
     # Whole-number bounds cover more than their quantiles do, so take the narrowest that is enough.
     for tail in np.arange(0.4, 0, -0.005):
         arrays = {
@@ -52,7 +57,7 @@ def find_interval(
     task: str, estimate: np.ndarray, rows: pd.DataFrame, is_new: np.ndarray, arrays: dict[str, np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
     weights, floor = arrays[f"{task}.spread"][:-1], arrays[f"{task}.spread"][-1]
-    spread = np.maximum(describe_spread(task, estimate, rows, is_new) @ weights, floor)
+    spread = np.maximum(apply_linear(describe_spread(task, estimate, rows, is_new), weights), floor)
     bounds = estimate + arrays[f"{task}.quantiles"][:, None] * spread
     low, high = clip_to_possible(task, bounds if task == "average" else bounds.round(), rows)
     return np.minimum(low, estimate), np.maximum(high, estimate)
@@ -75,7 +80,7 @@ def fit_probation(
     inputs = describe_standing(estimates, rows, rule)[is_known]
     # One typical student of each kind keeps the fit defined when nobody, or everybody, was on probation.
     inputs = np.vstack([inputs, inputs.mean(axis=0), inputs.mean(axis=0)])
-    fitted = LogisticRegression(solver="newton-cholesky").fit(inputs, [*is_on_probation[is_known], 0, 1])
+    fitted = LogisticRegression(max_iter=1000).fit(inputs, [*is_on_probation[is_known], 0, 1])
     return np.append(fitted.coef_, fitted.intercept_)
 
 
