@@ -49,6 +49,19 @@ SELECT row_id, earlier_courses, earlier_failures, earlier_score, courses_left
 FROM cohort JOIN record USING (student_id, as_of)
 WHERE term_code = %(term_code)s
 
+-- name: withdrawals
+-- How many of each class have withdrawn since the census, and its students times the share of the offering
+-- in which they could have.
+SELECT
+    course_code, as_of,
+    count(*) FILTER (WHERE withdrawn_date <= as_of) AS class_withdrawals,
+    count(*) * greatest(day - %(census_days)s, 0)::real / greatest(length_days, 1) AS class_exposure
+FROM (SELECT DISTINCT term_code, course_code, as_of, day, length_days FROM cohort WHERE term_code = %(term_code)s) AS class
+JOIN core.enrolments USING (term_code, course_code)
+WHERE known_from <= as_of AND as_of < known_until AND (enrolled_date <= as_of) IS NOT FALSE
+    AND (withdrawn_date <= least(as_of, as_of - day + %(census_days)s)) IS NOT TRUE
+GROUP BY course_code, as_of, day, length_days
+
 -- name: recent_terms
 SELECT coalesce(array_agg(DISTINCT term_code), '{}')
 FROM core.offerings
@@ -70,21 +83,20 @@ FROM (
     JOIN core.assessments USING (term_code, course_code)
     WHERE known_from <= as_of AND as_of < known_until
     WINDOW class AS (PARTITION BY course_code, as_of)
-) AS listed
-WHERE (
-    SELECT true FROM core.submissions
+) AS listed, LATERAL (
+    SELECT source FROM core.submissions
     WHERE (term_code, course_code, assessment_id) = (listed.term_code, listed.course_code, listed.assessment_id)
         AND submitted_date <= as_of AND known_from <= as_of AND as_of < known_until
     UNION ALL
-    SELECT true FROM core.marks
+    SELECT source FROM core.marks
     WHERE (term_code, course_code, assessment_id) = (listed.term_code, listed.course_code, listed.assessment_id)
         AND status = 'marked' AND known_from <= as_of AND as_of < known_until
     LIMIT 1
-);
+) AS first_record;
 ANALYZE piece;
 
 -- name: pieces
-SELECT piece_id, title, weight FROM piece ORDER BY piece_id
+SELECT piece_id, course_code, as_of, source, title, weight FROM piece ORDER BY piece_id
 
 -- name: work
 -- A row for each student and piece of work that is expected of them. Days count from the night in hand.
@@ -93,6 +105,7 @@ SELECT
     CASE WHEN extension.student_id IS NULL THEN piece.due_date ELSE extension.due_date END - as_of AS due_day,
     extension.student_id IS NOT NULL AS has_extension,
     submitted_date - as_of AS submitted_day,
+    greatest(submission.known_from, mark.known_from, as_of - 9999) - as_of AS known_day,
     CASE WHEN status = 'marked' THEN 100 * score / nullif(max_score, 0) END::real AS mark,
     submitted_date IS NOT NULL OR status IS NOT DISTINCT FROM 'marked' AS is_done
 FROM cohort
@@ -127,34 +140,49 @@ WITH night AS MATERIALIZED (
 ), totals AS MATERIALIZED (
     SELECT course_code, as_of, student.*
     FROM night, LATERAL (
-        SELECT
-            student_id, activity_type,
-            sum(events) AS events,
-            coalesce(sum(month_events), 0) AS month_events,
-            coalesce(sum(week_events), 0) AS week_events,
-            count(*) AS items,
-            count(month_events) AS month_items,
-            coalesce(bit_or(day_bits), 0) AS day_bits
-        FROM (
+        WITH item AS MATERIALIZED (
             SELECT
                 student_id, activity_id,
                 sum(event_count)::int AS events,
                 sum(event_count) FILTER (WHERE event_date > last_date - 28)::int AS month_events,
+                sum(event_count) FILTER (WHERE event_date > last_date - 56)::int AS two_month_events,
                 sum(event_count) FILTER (WHERE event_date > last_date - 7)::int AS week_events,
                 bit_or(1::bigint << (last_date - event_date)) FILTER (WHERE event_date > last_date - 63) AS day_bits
             FROM core.daily_activity
             WHERE (term_code, course_code) = (night.term_code, night.course_code) AND event_date <= last_date
             GROUP BY student_id, activity_id
-        ) AS item
-        LEFT JOIN (
-            SELECT activity_id, activity_type FROM core.activities
-            WHERE (term_code, course_code) = (night.term_code, night.course_code)
-        ) AS listed USING (activity_id)
+        ), opened AS MATERIALIZED (
+            -- An activity is fresh when those who opened it did so this month rather than before.
+            SELECT *, (
+                SELECT activity_type FROM core.activities
+                WHERE (term_code, course_code, activity_id) = (night.term_code, night.course_code, used.activity_id)
+            )
+            FROM (
+                SELECT
+                    activity_id,
+                    count(month_events)::float8
+                        / greatest(count(month_events) + count(nullif(events, month_events)), 1) AS freshness
+                FROM item GROUP BY activity_id
+            ) AS used
+        )
+        SELECT
+            student_id, activity_type,
+            sum(events) AS events,
+            coalesce(sum(month_events), 0) AS month_events,
+            coalesce(sum(two_month_events), 0) - coalesce(sum(month_events), 0) AS previous_month_events,
+            coalesce(sum(week_events), 0) AS week_events,
+            count(*) AS items,
+            count(month_events) AS month_items,
+            coalesce(sum(freshness) FILTER (WHERE month_events IS NOT NULL), 0) AS freshness,
+            coalesce(bit_or(day_bits), 0) AS day_bits
+        FROM item JOIN opened USING (activity_id)
         GROUP BY student_id, activity_type
     ) AS student
     WHERE last_date IS NOT NULL
 )
-SELECT row_id, activity_type, events, month_events, week_events, items, month_items, day_bits
+SELECT
+    row_id, activity_type, events, month_events, previous_month_events, week_events, items, month_items,
+    freshness, day_bits
 FROM cohort JOIN totals USING (course_code, as_of, student_id)
 WHERE term_code = %(term_code)s
 

@@ -27,11 +27,10 @@ def load_examples(warehouse: Database, settings: Settings, cuts: Cuts) -> Exampl
     lag = cohort["as_of"] - pd.Timestamp(gradebook_date or cuts.as_of)
     cohort["gradebook_lag_days"] = lag.dt.days.clip(lower=0)
     terms = [load_term(warehouse, settings, str(code), rows) for code, rows in cohort.groupby("term_code")]
-    return Examples(pd.concat(terms).sort_index().copy())  # the copy gathers the columns into one block
+    return Examples(pd.concat(terms).sort_index())
 
 
 def load_term(warehouse: Database, settings: Settings, term_code: str, rows: pd.DataFrame) -> pd.DataFrame:
-    cohort_columns = rows.columns
     recent_terms = warehouse.fetch_value(
         "features/early_warning:recent_terms",
         first_night=rows["as_of"].min().date(),
@@ -47,24 +46,33 @@ def load_term(warehouse: Database, settings: Settings, term_code: str, rows: pd.
         record_days=RECORD_DAYS,
         census_days=settings.campus.census_days,
     )
+    class_key = ["course_code", "as_of"]
+    withdrawals = read_frame(
+        warehouse,
+        "features/early_warning:withdrawals",
+        term_code=term_code,
+        census_days=settings.campus.census_days,
+    )
     parts = [
+        rows[class_key].join(withdrawals.set_index(class_key), on=class_key).drop(columns=class_key),
         background.set_index("row_id"),
         record.set_index("row_id"),
-        load_work(warehouse, term_code, rows["gradebook_lag_days"]),
+        load_work(warehouse, term_code, rows),
         load_activity(warehouse, term_code, rows),
     ]
-    rows = pd.concat([rows, *(part.reindex(rows.index) for part in parts)], axis="columns")
+    # Whole numbers become floats too, since whether they hold a NaN must not change their type.
+    rows = pd.concat([rows, *(narrow(part.reindex(rows.index)) for part in parts)], axis="columns").copy()
     classes = rows["class_id"]
-    rows = rows.assign(
+    return rows.assign(
         class_credits=rows["term_credits"].groupby(classes).transform("median"),
         has_marks=rows["mark_count"].notna().groupby(classes).transform("mean") >= MARKED_SHARE,
-        enrolled_standing=compute_standing(rows["enrolled_day"], classes),
+        enrolled_standing=compute_standing(rows["enrolled_day"], classes).astype("float32"),
         **summarise_other_courses(rows),
     )
-    # Whole-number columns too, since whether they hold a NaN must not change their type.
-    return rows.astype(
-        dict.fromkeys(rows.select_dtypes("number").columns.difference(cohort_columns), "float32")
-    )
+
+
+def narrow(part: pd.DataFrame) -> pd.DataFrame:
+    return part.astype(dict.fromkeys(part.select_dtypes("number"), "float32"))
 
 
 def summarise_other_courses(rows: pd.DataFrame) -> dict[str, pd.Series]:
@@ -74,5 +82,5 @@ def summarise_other_courses(rows: pd.DataFrame) -> dict[str, pd.Series]:
     by_student = own.groupby(rows.groupby(["student_id", "as_of"]).ngroup())
     others = by_student.transform("count") - own.notna()
     sums = (by_student.transform("sum") - own.fillna(0)).where(others > 0)
-    summary = (sums / others).assign(missed_count=sums["missed_count"])
+    summary = narrow((sums / others).assign(missed_count=sums["missed_count"]))
     return {f"other_{name}": summary[name] for name in own}

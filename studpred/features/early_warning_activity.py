@@ -9,13 +9,16 @@ from studpred.warehouse.frames import read_frame
 
 # A feed that stopped at most this long ago is used up to its last day. After that, activity is missing.
 STALE_DAYS = 7
-COUNTS = ["events", "month_events", "week_events", "items", "month_items"]
+COUNTS = ["events", "month_events", "previous_month_events", "week_events", "items", "month_items"]
+# Each of these is compared with the class, by rank and by size.
+MEASURES = [*COUNTS, "earlier_events", "month_types", "active_days", "month_active_days", "days_silent"]
 # Reasons quote these beside the class's median.
 QUOTED_COUNTS = ["events", "month_events", "month_active_days"]
 WEEK_BITS = (1 << 7) - 1
 MONTH_BITS = (1 << 28) - 1
 # Standing is also taken within each type of activity that this share of the class has used.
 TYPE_SHARE = 0.2
+TYPE_COUNTS = ["events", "month_events", "items", "month_items"]
 TYPE_PREFIX = "type_standing:"
 
 
@@ -31,7 +34,7 @@ def load_activity(warehouse: Database, term_code: str, rows: pd.DataFrame) -> pd
     silent_days = (own_days & -own_days) - 1
     is_active = (class_days & MONTH_BITS) > 0
 
-    counts = found.groupby("row_id")[COUNTS].sum()
+    counts = found.groupby("row_id")[[*COUNTS, "freshness"]].sum()
     counts["month_types"] = (found["month_events"] > 0).groupby(found["row_id"]).sum()
     counts = counts.reindex(rows.index, fill_value=0).assign(
         earlier_events=lambda counts: counts["events"] - counts["month_events"],
@@ -43,8 +46,12 @@ def load_activity(warehouse: Database, term_code: str, rows: pd.DataFrame) -> pd
     )
     counts = counts.astype(float)
     activity = counts[[*QUOTED_COUNTS, "days_silent"]].assign(
-        **{f"{name}_standing": compute_standing(counts[name], classes) for name in counts},
-        **{f"{name}_deviation": compute_deviation(np.log1p(counts[name]), classes) for name in counts},
+        **{f"{name}_standing": compute_standing(counts[name], classes) for name in MEASURES},
+        **{f"{name}_deviation": compute_deviation(np.log1p(counts[name]), classes) for name in MEASURES},
+        # High for a student who opens what the class is on now, and low for one still on older material.
+        pace_standing=compute_standing(
+            ((counts["freshness"] + 0.5) / (counts["month_items"] + 1)).round(4), classes
+        ),
         **compute_type_standings(found, classes),
         **{f"class_{name}": counts[name].groupby(classes).transform("median") for name in QUOTED_COUNTS},
         activity_lag_days=count_lag_days(warehouse, rows["as_of"]),
@@ -61,7 +68,7 @@ def combine_bits(bits: pd.Series | np.ndarray, groups: pd.Series | np.ndarray, s
 def compute_type_standings(found: pd.DataFrame, classes: pd.Series) -> dict[str, pd.Series]:
     standings = {}
     for activity_type, used in found.groupby("activity_type"):
-        counts = used.set_index("row_id")[["events", "month_events"]].reindex(classes.index, fill_value=0)
+        counts = used.set_index("row_id")[TYPE_COUNTS].reindex(classes.index, fill_value=0)
         counts = counts[(counts["events"] > 0).groupby(classes).transform("mean") >= TYPE_SHARE]
         for window in counts if len(counts) else ():
             standings[f"{TYPE_PREFIX}{window}:{activity_type}"] = compute_standing(counts[window], classes)

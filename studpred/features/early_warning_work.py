@@ -12,10 +12,11 @@ LEAST_WEIGHT = 0.005
 LATENESS_LIMIT_DAYS = 10
 
 
-def load_work(warehouse: Database, term_code: str, lag_days: pd.Series) -> pd.DataFrame:
+def load_work(warehouse: Database, term_code: str, rows: pd.DataFrame) -> pd.DataFrame:
     """By `row_id`, for the students whose class has any work in play.
 
-    Work that fell due in the last `lag_days`, while the gradebook was not loading, is not yet overdue.
+    Work is overdue only if its gradebook has been heard from since: it did not fall due in the last days,
+    while loads were failing, and something has been recorded on or after its due date.
     """
     warehouse.execute("features/early_warning:create_pieces", term_code=term_code)
     pieces = read_frame(warehouse, "features/early_warning:pieces").set_index("piece_id")
@@ -29,9 +30,14 @@ def load_work(warehouse: Database, term_code: str, lag_days: pd.Series) -> pd.Da
     work["weight"] = pieces["weight"].to_numpy()[work["piece_id"]].clip(0) + LEAST_WEIGHT
     # With no deadline, work is expected once most of the class has done it, unless this student's was lifted.
     is_undated = work["due_day"].isna() & ~work["has_extension"]
-    is_past = work["due_day"] < -work["row_id"].map(lag_days)
+    heard_day = by_piece["known_day"].max().reindex(pieces.index)
+    for scope in ("source", "course_code"):
+        heard_day = heard_day.groupby([pieces[scope], pieces["as_of"]]).transform("max")
+    is_heard = work["due_day"] <= heard_day.to_numpy()[work["piece_id"]]
+    is_past = is_heard & (work["due_day"] < -work["row_id"].map(rows["gradebook_lag_days"]))
     work["is_due"] = is_past | (is_undated & (work["class_done"] > 0.5))
     work["is_missed"] = work["is_due"] & ~work["is_done"]
+    work["is_carried"] = work["submitted_day"] < -work["row_id"].map(rows["day"])
     summary = pd.concat(
         [summarise_missed(work), summarise_marks(work), summarise_lateness(work)], axis="columns"
     )
@@ -50,16 +56,19 @@ def compute_means(work: pd.DataFrame, values: pd.Series, weights: pd.Series) -> 
 def summarise_missed(work: pd.DataFrame) -> pd.DataFrame:
     # Squared, so that optional work which few do counts for very little.
     expected = work["class_done"] ** 2
+    # Nor does it count in full when it is the only work so far.
+    certainty = (2 * (expected * work["is_due"]).groupby(work["row_id"]).sum()).clip(upper=1)
     is_counted = work["is_due"] | ~work["has_extension"]
     is_common = work["class_done"] > 0.5
     common = work[work["is_due"] & is_common].groupby("row_id")["is_missed"]
     latest = work[work["is_missed"] & is_common].drop_duplicates("row_id", keep="last").set_index("row_id")
     return pd.DataFrame(
         {
-            "missed_share": compute_means(work, work["is_missed"], expected * work["is_due"]),
+            "missed_share": compute_means(work, work["is_missed"], expected * work["is_due"]) * certainty,
             "missed_weight": compute_means(
                 work, work["is_missed"], expected * work["is_due"] * work["weight"]
-            ),
+            )
+            * certainty,
             # Positive for a student who has done less than the class, whether or not it is due yet.
             "work_behind": ((work["class_done"] - work["is_done"]) * is_counted)
             .groupby(work["row_id"])
@@ -67,6 +76,8 @@ def summarise_missed(work: pd.DataFrame) -> pd.DataFrame:
             "due_weight": (expected * work["is_due"] * work["weight"]).groupby(work["row_id"]).sum(),
             "due_count": common.size(),
             "missed_count": common.sum(),
+            # Handed in before the offering began, and so kept from an earlier attempt.
+            "carried_count": work["is_carried"].groupby(work["row_id"]).sum(),
             "missed_latest": common.last().astype(float),
             "missed_piece": latest["piece_id"],
             "missed_days": -latest["due_day"],
@@ -102,11 +113,13 @@ def summarise_lateness(work: pd.DataFrame) -> pd.DataFrame:
     handed = work.assign(days_late=work["submitted_day"] - work["due_day"]).dropna(subset="days_late")
     usual = handed.groupby("piece_id")["days_late"].transform("median")
     lateness = np.arcsinh((handed["days_late"] - usual).clip(-LATENESS_LIMIT_DAYS, LATENESS_LIMIT_DAYS))
+    order = compute_standing(work["submitted_day"], work["piece_id"])
     is_late = (handed["days_late"] > usual.clip(lower=0)).groupby(handed["row_id"])
     return pd.DataFrame(
         {
             "lateness": compute_means(handed, lateness, handed["weight"]),
             "latest_lateness": lateness.groupby(handed["row_id"]).last(),
+            "handing_standing": order.groupby(work["row_id"]).mean(),
             "late_count": is_late.sum(),
             "handed_count": is_late.size(),
         }

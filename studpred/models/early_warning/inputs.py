@@ -7,7 +7,7 @@ nothing, or the fact is not known. So setting a topic's inputs to 0 shows what t
 import numpy as np
 import pandas as pd
 
-from studpred.features.early_warning_activity import TYPE_PREFIX
+from studpred.features.early_warning_activity import MEASURES, TYPE_PREFIX
 
 # Evidence from work is halved when that work carries this share of the course's marks.
 HALF_EVIDENCE_WEIGHT = 0.01
@@ -46,10 +46,9 @@ def compute_progress(rows: pd.DataFrame) -> np.ndarray:
     return 2 * np.sqrt(share.to_numpy("float32")) - 1
 
 
-def build_level_inputs(rows: pd.DataFrame) -> np.ndarray:
-    """What sets the level of risk for a whole class, and so is nobody's own reason."""
-    progress = compute_progress(rows)
-    return np.column_stack([progress, progress**2])
+def find_prior_variance(name: str) -> float:
+    """Of an input's weight. Many measures of one thing share their evidence, so each is held closer to 0."""
+    return 0.1 if name.startswith(("missed/", "record/", "background/", "elsewhere/left")) else 0.008
 
 
 def weigh_evidence(weight: pd.Series) -> pd.Series:
@@ -89,25 +88,17 @@ def build_lateness(rows: pd.DataFrame) -> Inputs:
         "early": rows["lateness"].clip(upper=0) / 2,
         "latest": rows["latest_lateness"] / 2,
         "share": rows["late_count"] / rows["handed_count"],
+        "order": rows["handing_standing"],
     }
 
 
 def build_activity(rows: pd.DataFrame) -> Inputs:
-    counts = [
-        "events",
-        "earlier_events",
-        "month_events",
-        "week_events",
-        "items",
-        "month_items",
-        "month_types",
-    ]
-    counts += ["active_days", "month_active_days", "days_silent"]
     return {
-        **{f"{name}_standing": rows[f"{name}_standing"] for name in counts},
-        **{f"{name}_deviation": rows[f"{name}_deviation"].clip(-4, 4) / 2 for name in counts},
+        **{f"{name}_standing": rows[f"{name}_standing"] for name in MEASURES},
+        **{f"{name}_deviation": rows[f"{name}_deviation"].clip(-4, 4) / 2 for name in MEASURES},
         **{f"low_{name}": rows[f"{name}_standing"].clip(upper=0) for name in ("events", "month_events")},
         **{name: rows[name] / 2 for name in rows if name.startswith(TYPE_PREFIX)},
+        "pace": rows["pace_standing"],
         "none_this_month": (rows["month_events"] == 0) * 1.0,
     }
 
@@ -115,6 +106,7 @@ def build_activity(rows: pd.DataFrame) -> Inputs:
 def build_record(rows: pd.DataFrame) -> Inputs:
     return {
         "attempts": rows["previous_attempts"].clip(0, 2),
+        "carried_over": np.log1p(rows["carried_count"]),
         "failures": np.log1p(rows["earlier_failures"]),
         "failed_share": rows["earlier_failures"] / rows["earlier_courses"].clip(lower=1),
         "passes": np.log1p(rows["earlier_courses"] - rows["earlier_failures"]) / 2,

@@ -10,17 +10,16 @@ from studpred.errors import NotEnoughData
 from studpred.features.cohort import ENROLMENT_KEY
 from studpred.features.examples import Examples
 from studpred.models import FAMILY_NAMES
-from studpred.models.early_warning.inputs import build_inputs
+from studpred.models.early_warning import level
+from studpred.models.early_warning.inputs import build_inputs, find_prior_variance
 from studpred.models.early_warning.reasons import write_reasons
-from studpred.models.early_warning.regression import compute_contributions, compute_risk, fit_regression
+from studpred.models.early_warning.regression import apply_regression, fit_regression
 from studpred.models.early_warning.sources import COMBINATIONS, find_sources, list_inputs, write_notes
 from studpred.models.family import Model
 from studpred.settings import Settings
 
 # Fewer past students than this, of either outcome, teach nothing about an input, a source or a course.
 MIN_STUDENTS = 10
-# For each combination of sources. More rows cost time and memory, and add nothing.
-MAX_ROWS = 150_000
 NOTHING_KNOWN = "Nothing is known about this student yet: no activity, coursework or earlier record."
 
 
@@ -29,8 +28,13 @@ class EarlyWarning(Model):
     method: ClassVar[str] = "standing in the class, work and record"
 
     @classmethod
-    def choose_inputs(cls, inputs: pd.DataFrame) -> list[str]:
-        return list(inputs.columns[(inputs != 0).sum() >= MIN_STUDENTS])
+    def choose_inputs(cls, inputs: pd.DataFrame) -> dict[str, float]:
+        """Their names, and the prior variance of each one's weight."""
+        return {
+            name: find_prior_variance(name)
+            for name in inputs
+            if np.count_nonzero(inputs[name]) >= MIN_STUDENTS
+        }
 
     @classmethod
     def choose_signals(cls, rows: pd.DataFrame) -> list[str]:
@@ -47,21 +51,22 @@ class EarlyWarning(Model):
         by_course = students.drop_duplicates().groupby("course_code")["is_at_risk"].agg(["size", "nunique"])
         courses = list(by_course.index[(by_course["size"] >= MIN_STUDENTS) & (by_course["nunique"] == 2)])
         inputs, present = build_inputs(rows), find_sources(rows)
-        names, signals = cls.choose_inputs(inputs), cls.choose_signals(rows)
-        generator = np.random.default_rng(settings.training.seed)
+        variances, signals = cls.choose_inputs(inputs), cls.choose_signals(rows)
+        names = list(variances)
         arrays, combinations = {}, []
         for sources in COMBINATIONS:
             # Each learns from every row that has its sources, as though the others were absent.
             index = rows.index[present[sources].all(axis="columns")]
-            if len(index) > MAX_ROWS:
-                index = index[np.sort(generator.choice(len(index), MAX_ROWS, replace=False))]
             if has_both_outcomes(students.loc[index]):
+                used = list_inputs(names, sources)
                 fitted = fit_regression(
-                    rows.loc[index, [*ENROLMENT_KEY, "day", "length_days", *signals]],
-                    inputs.loc[index, list_inputs(names, sources)].to_numpy("float32"),
+                    rows[[*ENROLMENT_KEY, *level.COLUMNS, *signals]].loc[index],
+                    inputs[used].loc[index].to_numpy("float32"),
+                    np.array([variances[name] for name in used]),
                     is_at_risk[index].to_numpy(),
                     courses,
                     signals,
+                    settings.training.seed,
                 )
                 arrays |= {f"{len(combinations)}.{name}": array for name, array in fitted.items()}
                 combinations.append(sources)
@@ -91,12 +96,14 @@ class EarlyWarning(Model):
                 if key.startswith(f"{number}.")
             }
             membership = np.array([name.partition("/")[0] for name in names], str)[:, None] == topics
-            some = rows[is_chosen]
-            values = inputs.loc[is_chosen, names].to_numpy("float32")
-            contributions[is_chosen] = compute_contributions(arrays, some, values, membership)
-            risk[is_chosen] = compute_risk(
-                arrays, some, contributions[is_chosen], self.meta["courses"], self.meta["signals"]
+            risk[is_chosen], parts = apply_regression(
+                arrays,
+                rows.filter(["course_code", *level.COLUMNS, *self.meta["signals"]])[is_chosen],
+                inputs.loc[is_chosen, names].to_numpy("float32"),
+                self.meta["courses"],
+                self.meta["signals"],
             )
+            contributions[is_chosen] = parts @ membership
         return pd.Series(risk, rows.index), pd.DataFrame(contributions, rows.index, topics)
 
     def predict(self, examples: Examples) -> pd.DataFrame:
@@ -133,8 +140,9 @@ class SimpleWarning(EarlyWarning):
     method: ClassVar[str] = "baseline: missed work, marks and recent activity"
 
     @classmethod
-    def choose_inputs(cls, inputs: pd.DataFrame) -> list[str]:
-        return ["missed/share", "marks/standing", "activity/month_events_standing", "record/attempts"]
+    def choose_inputs(cls, inputs: pd.DataFrame) -> dict[str, float]:
+        names = ("missed/share", "marks/standing", "activity/month_events_standing", "record/attempts")
+        return dict.fromkeys(names, 1.0)
 
     @classmethod
     def choose_signals(cls, rows: pd.DataFrame) -> list[str]:

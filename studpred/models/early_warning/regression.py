@@ -1,121 +1,123 @@
 """One logistic regression for all days of a term, whose weights slide with the term's progress.
 
-    log-odds = level(progress) + Σ input · (weight + slope · progress) + course effect + other families
+    log-odds = level + Σ input · (weight + slope · progress + this course's own weight) + other families
+    level    = curve(progress) + withdrawals so far + time of year + course
 
-It is additive, so what each topic adds to a student's log-odds is exact, not estimated.
+It is additive, so what each topic adds to a student's log-odds is exact, not estimated. The level is the same
+for a whole class, and so is nobody's own reason.
 """
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit
+from scipy.special import expit
 
-from studpred.features.cohort import ENROLMENT_KEY, OFFERING_KEY
-from studpred.models.early_warning.inputs import build_level_inputs, compute_progress
+from studpred.features.cohort import ENROLMENT_KEY
+from studpred.models.early_warning import level
+from studpred.models.early_warning.inputs import compute_progress
+from studpred.models.early_warning.signals import apply_signals, fit_signals
 
-# Prior variances in log-odds: of an input's weight, of a course's lasting effect, of one offering's own luck,
-# and of the weight of another family's signal.
-WEIGHT_VARIANCE = 0.06
-COURSE_VARIANCE = 0.1
-OFFERING_VARIANCE = 0.05
-SIGNAL_VARIANCE = 0.05
-MIN_SIGNAL_ROWS = 200
+# The shared weights are fitted on a sample of this size. More rows cost time and memory, and add nothing.
+MAX_ROWS = 150_000
+# A course with this many past students gets weights of its own, held close to the shared ones.
+OWN_WEIGHT_STUDENTS = 200
+OWN_WEIGHT_VARIANCE = 0.003
 
 Arrays = dict[str, np.ndarray]
 
 
 def fit_regression(
-    rows: pd.DataFrame, inputs: np.ndarray, is_at_risk: np.ndarray, courses: list[str], signals: list[str]
+    rows: pd.DataFrame,
+    inputs: np.ndarray,
+    variances: np.ndarray,
+    is_at_risk: np.ndarray,
+    courses: list[str],
+    signals: list[str],
+    seed: int,
 ) -> Arrays:
-    from sklearn.linear_model import LogisticRegression  # seconds to import, and scoring does without it
-
+    """`variances` is the prior variance of each input's weight."""
     # A student seen on ten nights is still one outcome.
     shares = 1 / rows.groupby(ENROLMENT_KEY)["day"].transform("size").to_numpy("float32")
     progress = compute_progress(rows)[:, None]
-    design = np.hstack([inputs, inputs * progress, build_level_inputs(rows)])
-    fitted = LogisticRegression(C=WEIGHT_VARIANCE, solver="newton-cholesky").fit(design, is_at_risk, shares)
-    weights, slopes, level = np.split(fitted.coef_[0], [inputs.shape[1], 2 * inputs.shape[1]])
-    log_odds = fitted.decision_function(design)
-    effects = fit_course_effects(rows, log_odds, is_at_risk, shares).reindex(courses, fill_value=0.0)
-    log_odds = log_odds + effects[rows["course_code"]].to_numpy()
+    withdrawal_rate = level.find_withdrawal_rate(rows)
+    level_inputs = level.build_level_inputs(rows, withdrawal_rate)
+    sample = np.sort(np.random.default_rng(seed).permutation(len(rows))[:MAX_ROWS])
+    fitted = fit_logistic(
+        np.hstack([inputs[sample], inputs[sample] * progress[sample], level_inputs[sample]]),
+        is_at_risk[sample],
+        shares[sample],
+        np.concatenate([np.zeros(2 * len(variances)), level.PRIOR_MEANS]),
+        np.concatenate([variances, variances, level.PRIOR_VARIANCES]),
+    )
+    weights, slopes, curve = np.split(fitted, [len(variances), 2 * len(variances)])
+    log_odds = inputs @ weights + inputs @ slopes * progress[:, 0] + level_inputs @ curve
+
+    month_effects = level.fit_month_effects(rows, log_odds, is_at_risk, shares)
+    log_odds = log_odds + month_effects[level.find_start_months(rows)]
+    course_effects = level.fit_course_effects(rows, log_odds, is_at_risk, shares, courses)
+    positions = pd.Index(courses).get_indexer(rows["course_code"])
+    log_odds = log_odds + course_effects[positions]
+
+    own_weights = np.zeros((len(course_effects), len(variances)), "float32")
+    for position, members in pd.Series(positions).groupby(positions).indices.items():
+        if position >= 0 and shares[members].sum() >= OWN_WEIGHT_STUDENTS:
+            own_weights[position], shift = fit_own_weights(
+                inputs[members], log_odds[members], is_at_risk[members], shares[members]
+            )
+            course_effects[position] += shift
+            log_odds[members] += inputs[members] @ own_weights[position] + shift
     return {
         "weights": weights,
         "slopes": slopes,
-        "level": np.append(level, fitted.intercept_),
-        "course_effects": effects.to_numpy(),
-        "signals": fit_signals(read_signals(rows, signals), log_odds, is_at_risk, shares),
+        "own_weights": own_weights,
+        "curve": curve,
+        "withdrawal_rate": np.array([withdrawal_rate]),
+        "month_effects": month_effects,
+        "course_effects": course_effects,
+        "signals": fit_signals(rows, signals, log_odds, is_at_risk, shares),
     }
 
 
-def compute_contributions(
-    arrays: Arrays, rows: pd.DataFrame, inputs: np.ndarray, membership: np.ndarray
+def fit_logistic(
+    design: np.ndarray, is_at_risk: np.ndarray, shares: np.ndarray, means: np.ndarray, variances: np.ndarray
 ) -> np.ndarray:
-    """What each topic adds to the log-odds. `membership` is (inputs, topics), and the result (rows, topics)."""
-    steady, sliding = (inputs @ (arrays[name][:, None] * membership) for name in ("weights", "slopes"))
-    return steady + sliding * compute_progress(rows)[:, None]
+    """Newton's method, since scikit-learn has no prior of its own for each weight."""
+    weights = means.astype("float32")
+    for _ in range(25):
+        risk = expit(design @ weights)
+        scaled = design * np.sqrt(shares * risk * (1 - risk))[:, None]
+        gradient = (shares * (is_at_risk - risk)).astype("float32") @ design - (weights - means) / variances
+        step = np.linalg.solve(scaled.T @ scaled + np.diag(1 / variances), gradient)
+        weights += step
+        if abs(step).max() < 1e-3:
+            break
+    return weights
 
 
-def compute_risk(
-    arrays: Arrays, rows: pd.DataFrame, contributions: np.ndarray, courses: list[str], signals: list[str]
-) -> np.ndarray:
-    # A new course is at position -1, which picks the appended 0.
-    effects = np.append(arrays["course_effects"], 0)[pd.Index(courses).get_indexer(rows["course_code"])]
-    level = build_level_inputs(rows) @ arrays["level"][:-1] + arrays["level"][-1]
-    log_odds = level + contributions.sum(axis=1) + effects
-    intercepts, slopes, weights = arrays["signals"]
-    return expit(log_odds + find_news(read_signals(rows, signals), log_odds, intercepts, slopes) @ weights)
-
-
-def fit_course_effects(
-    rows: pd.DataFrame, log_odds: np.ndarray, is_at_risk: np.ndarray, shares: np.ndarray
-) -> pd.Series:
-    """How much riskier each course was than its students suggested, shrunk towards 0.
-
-    However large, a single offering may have been unusual, so it takes several to earn a full effect.
-    """
+def fit_own_weights(
+    inputs: np.ndarray, log_odds: np.ndarray, is_at_risk: np.ndarray, shares: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """One Newton step from the shared weights, and the shift that leaves the course's level where it was."""
     risk = expit(log_odds)
-    sums = rows[OFFERING_KEY].assign(
-        excess=shares * (is_at_risk - risk), information=shares * risk * (1 - risk)
+    information = shares * risk * (1 - risk)
+    centre = information @ inputs / information.sum()
+    centred = inputs - centre
+    hessian = (centred.T * information) @ centred + np.eye(len(centre)) / OWN_WEIGHT_VARIANCE
+    weights = np.linalg.solve(hessian, (shares * (is_at_risk - risk)) @ centred)
+    return weights, -centre @ weights
+
+
+def apply_regression(
+    arrays: Arrays, rows: pd.DataFrame, inputs: np.ndarray, courses: list[str], signals: list[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The risk, and what each input adds to its log-odds: (rows,) and (rows, inputs)."""
+    # A new course is at position -1, where the arrays hold zeros.
+    positions = pd.Index(courses).get_indexer(rows["course_code"])
+    weights = arrays["own_weights"][positions] + arrays["weights"]
+    parts = inputs * (weights + arrays["slopes"] * compute_progress(rows)[:, None])
+    log_odds = (
+        parts.sum(axis=1)
+        + level.build_level_inputs(rows, arrays["withdrawal_rate"][0]) @ arrays["curve"]
+        + arrays["month_effects"][level.find_start_months(rows)]
+        + arrays["course_effects"][positions]
     )
-    offerings = sums.groupby(OFFERING_KEY).sum()
-    courses = offerings.div(1 + OFFERING_VARIANCE * offerings["information"], axis="index")
-    courses = courses.groupby("course_code").sum()
-    return courses["excess"] / (courses["information"] + 1 / COURSE_VARIANCE)
-
-
-def read_signals(rows: pd.DataFrame, signals: list[str]) -> np.ndarray:
-    """As log-odds, and NaN for a family that gave nothing."""
-    return logit(rows.reindex(columns=signals).to_numpy(float).clip(0.01, 0.99))
-
-
-def find_news(
-    signals: np.ndarray, log_odds: np.ndarray, intercepts: np.ndarray, slopes: np.ndarray
-) -> np.ndarray:
-    """The part of each signal that our own estimate did not foresee. A missing signal is no news."""
-    return np.nan_to_num(signals - intercepts - slopes * log_odds[:, None])
-
-
-def fit_signals(
-    signals: np.ndarray, log_odds: np.ndarray, is_at_risk: np.ndarray, shares: np.ndarray
-) -> np.ndarray:
-    """Each signal's intercept, slope and weight: (3, signals). A weight is never negative."""
-    intercepts, slopes, weights = fitted = np.zeros((3, signals.shape[1]))
-    is_usable = np.isfinite(signals).sum(axis=0) >= MIN_SIGNAL_ROWS
-    if not is_usable.any():
-        return fitted
-    from scipy.optimize import minimize
-
-    for column in np.flatnonzero(is_usable):
-        known = np.isfinite(signals[:, column])
-        line = np.column_stack([np.ones(known.sum()), log_odds[known]])
-        intercepts[column], slopes[column] = np.linalg.lstsq(line, signals[known, column])[0]
-    news = find_news(signals, log_odds, intercepts, slopes)[:, is_usable]
-
-    def compute_loss(trial: np.ndarray) -> tuple[float, np.ndarray]:
-        moved = log_odds + news @ trial
-        loss = shares @ (np.logaddexp(0, moved) - is_at_risk * moved) + trial @ trial / (2 * SIGNAL_VARIANCE)
-        return loss, (shares * (expit(moved) - is_at_risk)) @ news + trial / SIGNAL_VARIANCE
-
-    weights[is_usable] = minimize(
-        compute_loss, weights[is_usable], jac=True, bounds=[(0, 1)] * news.shape[1]
-    ).x
-    return fitted
+    return expit(log_odds + apply_signals(arrays["signals"], rows, signals, log_odds)), parts
