@@ -67,8 +67,15 @@ def print_table(title: str, columns: Sequence[str], rows: Iterable[Sequence[obje
     table = Table(*columns, title=title, title_justify="left", box=box.SIMPLE_HEAD)
     for column in table.columns:
         column.overflow = "fold"
-    for row in rows:
+    for row in rows:  # NaN is the one value that differs from itself
         table.add_row(
-            *("" if cell is None else f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row)
+            *(
+                ""
+                if cell is None or cell != cell
+                else f"{cell:.3f}"
+                if isinstance(cell, float)
+                else str(cell)
+                for cell in row
+            )
         )
     console.print(table, soft_wrap=False)
