@@ -1,9 +1,16 @@
--- name: avoid_loops
--- The planner takes a join on several related columns to give a row or two, and then loops over all of them.
-SET LOCAL enable_nestloop = off
+-- name: force_hashing
+-- The planner takes a join on several related columns to give a row or two. It then loops over them, or joins
+-- on part of the key and filters. Hash joins in the order written are linear, whatever it believes.
+SET LOCAL enable_nestloop = off;
+SET LOCAL enable_mergejoin = off;
+SET LOCAL enable_sort = off;
+SET LOCAL join_collapse_limit = 1;
 
--- name: allow_loops
-SET LOCAL enable_nestloop = DEFAULT
+-- name: free_planner
+SET LOCAL enable_nestloop = DEFAULT;
+SET LOCAL enable_mergejoin = DEFAULT;
+SET LOCAL enable_sort = DEFAULT;
+SET LOCAL join_collapse_limit = DEFAULT;
 
 -- name: create_plan
 -- Each night's assessments, in the order that they fall due. A night is known by its first row.

@@ -94,9 +94,9 @@ class Gradebook:
 def join_whole_tables(warehouse: Database) -> Iterator[None]:
     """Keeps the time of the block's queries linear in the size of the campus."""
     with warehouse.transaction():
-        warehouse.execute("features/coursework:avoid_loops")
+        warehouse.execute("features/coursework:force_hashing")
         yield
-        warehouse.execute("features/coursework:allow_loops")
+        warehouse.execute("features/coursework:free_planner")
 
 
 def load_coursework(warehouse: Database, cohort: pd.DataFrame) -> Examples:

@@ -35,6 +35,7 @@ def load_examples(warehouse: Database, settings: Settings, cuts: Cuts) -> Exampl
         raise NotEnoughData("no online activity has been loaded for the dates in question")
     rows = load_coursework(warehouse, cohort).rows
     with join_whole_tables(warehouse):
+        warehouse.execute("features/transfer:create_seats")
         views = read_frame(warehouse, "features/transfer:views", recent_days=RECENT_DAYS)
     return Examples(rows.join(scale_within_class(views, rows))[is_covered])
 

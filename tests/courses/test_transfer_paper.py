@@ -129,7 +129,7 @@ def test_the_protocol_learns_on_all_20_pairs_but_not_from_shuffled_labels():
     def measure(courses):
         results = list(paper.run_pairs(courses, np.random.default_rng(0), (0, 40)))
         assert {(result.source, result.target) for result in results} == set(permutations(range(5), 2))
-        hits = [(np.array([r.tuned[-1], r.scratch]) > 0) == courses[r.target].targets for r in results]
+        hits = [(np.array([r.tuned[-1], r.scratch[-1]]) > 0) == courses[r.target].targets for r in results]
         return np.hstack(hits).mean(1)
 
     shuffle = np.random.default_rng(0).permutation
@@ -148,7 +148,7 @@ def test_the_papers_table_4_gives_its_table_5():
         100: "7768 5968 7847 8465 8061 6762 7916 8114 6077 8394 5885 6388 6272 8553 8322 6458 8329 8553 6538 7947",
     }
     accuracy = pd.DataFrame({name: np.array(row.split(), float) / 1e4 for name, row in table_4.items()})
-    tests = experiment.compare_with_scratch(accuracy, accuracy).loc[[0, 10, 100]]
+    tests = experiment.compare_pairs(accuracy[[0, 10, 100]], accuracy[[experiment.SCRATCH]])
     assert tests["pairs won"].tolist() == ["10 of 20", "16 of 20", "18 of 20"]
     # Untuned transfer is worse on average, so the paper's 0.2449 is the other tail.
     assert_allclose(tests["p"].astype(float), [1 - 0.2449, 0.0051, 0.0002], atol=5e-5, rtol=0.01)
@@ -180,6 +180,7 @@ def test_the_experiment_writes_the_papers_tables_and_plots(invented, tmp_path):
     shares = offerings["share passed"][accuracy.index.get_level_values("target")]
     assert_allclose(accuracy["majority"], np.maximum(shares, 1 - shares), atol=0.01)
     assert auc[150].mean() > 0.75
+    assert tests.loc[150, experiment.EQUAL_SCRATCH] == pytest.approx(accuracy["from scratch"].mean())
     assert tests.loc[150, "pairs won"].endswith("of 6")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["accuracy-by-epochs.png", "gain-by-pair.png"]
 

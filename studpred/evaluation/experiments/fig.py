@@ -32,9 +32,8 @@ def run(warehouse: Database, settings: Settings, as_of: date, folder: Path) -> d
         library = load_library(warehouse, settings, as_of)
     random = np.random.default_rng(settings.training.seed)
     trials = pd.DataFrame(
-        {"offering": f"{course_code} {cases.term_code}"} | trial
-        for course_code, offerings in track(sorted(library.items()), "Matching each course's students")
-        for cases in offerings
+        {"offering": name} | trial
+        for name, cases in track(sorted(library.items()), "Matching each offering's students")
         for trial in hold_out(cases, random)
     )
     if trials.empty:
@@ -64,7 +63,7 @@ def run(warehouse: Database, settings: Settings, as_of: date, folder: Path) -> d
     }
 
 
-def load_library(warehouse: Database, settings: Settings, as_of: date) -> dict[str, list[Cases]]:
+def load_library(warehouse: Database, settings: Settings, as_of: date) -> dict[str, Cases]:
     grades = load_grades(warehouse, settings, as_of)
     if grades.empty:
         return {}
@@ -73,9 +72,13 @@ def load_library(warehouse: Database, settings: Settings, as_of: date) -> dict[s
     numbers = grades.assign(grade=pd.factorize(grades["grade"], sort=True)[0]).set_index(ENROLMENT_KEY)[
         "grade"
     ]
-    return build_library(
-        examples, examples.details["cases"].join(numbers, on=ENROLMENT_KEY).dropna(subset="grade")
-    )
+    cases = examples.details["cases"].join(numbers, on=ENROLMENT_KEY).dropna(subset="grade")
+    # Term by term, because a library keeps only a course's latest offerings.
+    return {
+        f"{course_code} {term_code}": offering
+        for term_code, own in cases.groupby("term_code")
+        for course_code, [offering] in build_library(examples, own).items()
+    }
 
 
 def hold_out(cases: Cases, random: np.random.Generator) -> Iterator[dict[str, Any]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from operator import length_hint
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,9 +21,17 @@ STYLE = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right"
 MAX_LABELLED_CELLS = 150
 
 
-def track(steps: Iterable[Step], description: str, total: int | None = None) -> Iterable[Step]:
-    """A progress bar on standard error."""
-    return progress.track(steps, escape(description), total, console=Console(stderr=True))
+def track(steps: Iterable[Step], description: str, total: int | None = None) -> Iterator[Step]:
+    """A progress bar on standard error, or, in a log, a line at each tenth of the way."""
+    console, total = Console(stderr=True), total or length_hint(steps)
+    if console.is_terminal:
+        yield from progress.track(steps, escape(description), total or None, console=console)
+        return
+    console.print(description, markup=False)
+    for done, step in enumerate(steps, start=1):
+        yield step
+        if total and 10 * done // total > 10 * (done - 1) // total:
+            console.print(f"  {done} of {total}")
 
 
 @contextmanager

@@ -20,6 +20,8 @@ from studpred.warehouse.frames import read_frame
 
 MIN_STUDENTS = 2 * FOLDS
 SCRATCH, MAJORITY = "from scratch", "majority"
+# The paper's baseline always has 150 epochs, so a gain may come only from stopping sooner. This one tells.
+EQUAL_SCRATCH = "from scratch, as many epochs"
 # The paper's best rung, where 18 of its 20 pairs gained.
 PLOTTED_EPOCHS = 100
 
@@ -34,12 +36,16 @@ def run(warehouse: Database, settings: Settings, as_of: date, folder: Path) -> d
         for result in track(results, "Training pairs of offerings", len(names) * (len(names) - 1))
     }
     pairs = pd.concat(measures, names=["source", "target", "measure"])
-    accuracy, auc = (pairs.xs(name, level="measure") for name in ("accuracy", "AUC"))
-    tests = compare_with_scratch(accuracy, auc)
+    accuracy, auc, equal = (pairs.xs(name, level="measure") for name in ("accuracy", "AUC", EQUAL_SCRATCH))
+    tests = pd.DataFrame({"accuracy": accuracy.mean(), "AUC": auc.mean()}).rename_axis("epochs on the target")
+    tuned, equal = accuracy[list(EPOCH_LADDER)], equal[list(EPOCH_LADDER)]
+    tests = tests.join(compare_pairs(tuned, accuracy[[SCRATCH]])).assign(**{EQUAL_SCRATCH: equal.mean()})
+    tests = tests.join(compare_pairs(tuned, equal).add_suffix(" against that"))
 
-    curves = tests[["accuracy"]].loc[list(EPOCH_LADDER)].set_axis(["transferred"], axis=1)
-    curves = curves.assign(**{"from scratch, 150 epochs": accuracy[SCRATCH].mean()})
-    curves = curves.assign(**{"the majority class": accuracy[MAJORITY].mean()})
+    curves = pd.DataFrame({"transferred": tuned.mean(), EQUAL_SCRATCH: equal.mean()}).rename_axis(
+        tests.index.name
+    )
+    curves["from scratch, 150 epochs"], curves["the majority class"] = accuracy[[SCRATCH, MAJORITY]].mean()
     plot_lines(
         curves, folder / "accuracy-by-epochs.png", "Transfer against training from scratch", "mean accuracy"
     )
@@ -52,7 +58,7 @@ def run(warehouse: Database, settings: Settings, as_of: date, folder: Path) -> d
     )
     facts = [(len(course.targets), course.targets.mean(), course.features.shape[1]) for course in courses]
     return {
-        f"Offerings ({len(names)} of {available}; training.experiment_offerings sets how many)": pd.DataFrame(
+        f"Offerings used for the pairs: {len(names)} of {available} (training.experiment_offerings)": pd.DataFrame(
             facts, pd.Index(names, name="offering"), ["students", "share passed", "features"]
         ),
         "Accuracy by epochs on the target (Table 4)": accuracy,
@@ -90,20 +96,23 @@ def load_courses(warehouse: Database, settings: Settings, as_of: date) -> tuple[
 def measure_pair(result: PairResult, targets: np.ndarray) -> pd.DataFrame:
     """Accuracy is the mean over folds. AUC pools them, because a small fold may hold only one outcome."""
     majority = np.full(len(targets), targets.mean() - 0.5)
-    logits = {MAJORITY: majority, SCRATCH: result.scratch} | dict(
-        zip(EPOCH_LADDER, result.tuned, strict=True)
+    tuned, scratch = (
+        pd.DataFrame(logits.T, columns=EPOCH_LADDER) for logits in (result.tuned, result.scratch)
     )
-    accuracy = (pd.DataFrame(logits) > 0).eq(targets, axis=0).groupby(result.folds).mean().mean()
-    auc = {name: compute_auc(values, targets) for name, values in logits.items()}
-    return pd.DataFrame({"accuracy": accuracy, "AUC": auc}, list(logits)).T
+    methods = pd.DataFrame({MAJORITY: majority, SCRATCH: result.scratch[-1]}).join(tuned)
+
+    def measure_accuracy(logits: pd.DataFrame) -> pd.Series:
+        return (logits > 0).eq(targets, axis=0).groupby(result.folds).mean().mean()
+
+    auc = methods.apply(lambda logits: compute_auc(logits.to_numpy(), targets))
+    measures = {"accuracy": measure_accuracy(methods), "AUC": auc, EQUAL_SCRATCH: measure_accuracy(scratch)}
+    return pd.DataFrame(measures, methods.columns).T
 
 
-def compare_with_scratch(accuracy: pd.DataFrame, auc: pd.DataFrame) -> pd.DataFrame:
-    """Both are pairs × methods. The test is one-tailed, on accuracy."""
-    table = pd.DataFrame({"accuracy": accuracy.mean(), "AUC": auc.mean()}).rename_axis("epochs on the target")
-    tuned, scratch = accuracy.filter(EPOCH_LADDER), accuracy[[SCRATCH]].to_numpy()
-    table["pairs won"] = (tuned > scratch).sum().map(f"{{}} of {len(tuned)}".format)
-    p_values = ttest_rel(tuned, scratch, alternative="greater").pvalue
-    return table.assign(p=pd.Series(p_values, tuned.columns).map("{:.2g}".format)).fillna(
-        {"pairs won": "", "p": ""}
+def compare_pairs(tuned: pd.DataFrame, baseline: pd.DataFrame) -> pd.DataFrame:
+    """A one-tailed paired t-test for each column of pairs × epochs. One column of `baseline` serves for all."""
+    wins = (tuned > baseline.to_numpy()).sum()
+    p_values = ttest_rel(tuned.to_numpy(), baseline.to_numpy(), alternative="greater").pvalue
+    return pd.DataFrame(
+        {"pairs won": wins.map(f"{{}} of {len(tuned)}".format), "p": [f"{p:.2g}" for p in p_values]}
     )

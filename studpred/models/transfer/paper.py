@@ -102,7 +102,7 @@ class PairResult:
     target: int
     folds: np.ndarray  # of the target's students
     tuned: np.ndarray  # ladder × students: held-out log-odds
-    scratch: np.ndarray  # the same for the baseline, which has as many epochs as the source
+    scratch: np.ndarray  # the same from random weights. The paper's baseline is the last rung
 
 
 def run_pairs(
@@ -122,4 +122,4 @@ def run_pairs(
         folds = deal_folds(courses[target].targets, random)
         logits = cross_validate(join_members(starts), courses[target], folds, ladder, random)
         for member, source in enumerate(sources):
-            yield PairResult(source, target, folds, logits[:, member], logits[-1, len(sources) + member])
+            yield PairResult(source, target, folds, logits[:, member], logits[:, len(sources) + member])
