@@ -1,0 +1,19 @@
+"""Publishing reads the families' outputs by name, so a renamed output would leave a column quietly empty."""
+
+from tests.reporting.scores import read_everything
+
+# These need an earlier list, or something out of the ordinary.
+MAY_BE_EMPTY = {"week_change", "note", "not_scored_reason", "last_contact_date"}
+
+
+def test_the_trained_families_fill_every_column(trained_warehouse):
+    tables = read_everything(trained_warehouse)
+    assert {table for table, rows in tables.items() if not rows} == {"contacts", "model_performance"}
+    del tables["data_quality"]
+    empty = {
+        (table, name)
+        for table, rows in tables.items()
+        for name in (rows[0]._fields if rows else ())
+        if name not in MAY_BE_EMPTY and all(getattr(row, name) is None for row in rows)
+    }
+    assert not empty
