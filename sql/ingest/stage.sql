@@ -5,7 +5,7 @@ CREATE UNLOGGED TABLE {raw} ({definitions}, filter text, quarantine_id bigint)
 DROP TABLE IF EXISTS {raw}, {checked}, {changed}
 
 -- name: has_identities
-SELECT EXISTS (SELECT FROM core.identities WHERE id_system = %(source)s)
+SELECT EXISTS (SELECT FROM core.identities WHERE id_system = %(id_system)s)
 
 -- name: layer
 (SELECT {columns} FROM {rows} AS given
@@ -32,7 +32,7 @@ LEFT JOIN (
     SELECT external_id, student_id, valid_from, lead(valid_from) OVER id IS NULL AS is_newest,
         least(valid_until, lead(valid_from) OVER id - 1, 'infinity') AS valid_until
     FROM core.identities
-    WHERE id_system = %(source)s
+    WHERE id_system = %(id_system)s
     WINDOW id AS (PARTITION BY external_id ORDER BY valid_from)
 ) AS identity ON identity.external_id = given.student_id
     AND coalesce({date} BETWEEN identity.valid_from AND identity.valid_until, identity.is_newest)
@@ -90,7 +90,7 @@ CROSS JOIN LATERAL (
 -- Someone erased is no longer a known student, so the digests are worked out only for unknown ids.
 CASE WHEN {is_unknown} AND (
     core.digest_id('', given.student_id) IN (SELECT id_digest FROM core.erasures)
-    OR core.digest_id(%(source)s, {own_id}) IN (SELECT id_digest FROM core.erasures)
+    OR core.digest_id(%(id_system)s, {own_id}) IN (SELECT id_digest FROM core.erasures)
 ) THEN 'erased on request' END
 
 -- name: erase_identities

@@ -92,6 +92,7 @@ def load_feed(load: Load, database: SourceDatabase, feed: Feed) -> LoadResult:
 
     dataset = DATASETS[feed.dataset]
     with Stage(load, dataset, feed.placement) as stage:
+        stage.result.notes += feed.notes
         (load_events if dataset.kind is Kind.EVENTS else load_snapshot)(
             stage, Extraction(database, load.warehouse, feed)
         )
@@ -125,9 +126,17 @@ def _summarise(load: Load) -> str:
 
 
 def load_frames(
-    warehouse: Database, settings: Settings, source: str, frames: Mapping[str, "pd.DataFrame"], as_of: date
+    warehouse: Database,
+    settings: Settings,
+    source: str,
+    frames: Mapping[str, "pd.DataFrame"],
+    as_of: date,
+    id_system: str | None = None,
 ) -> list[LoadResult]:
-    """Imports frames, by dataset name, in place of what `source` brought of them before. All or nothing."""
+    """Imports frames, by dataset name, in place of what `source` brought of them before. All or nothing.
+
+    With `id_system`, their student ids are that system's in `identities`, such as card numbers.
+    """
     from studpred.sources.frames import load_frame
 
     if unknown := set(frames).difference(DATASETS):
@@ -135,6 +144,7 @@ def load_frames(
     names = [name for name in DATASETS if name in frames and len(frames[name])]
     with warehouse.transaction():
         load = Load(warehouse, settings, source, as_of, is_import=True)
+        load.id_system = id_system or source
         warehouse.execute("ingest/loads:hold_imports")
         warehouse.execute("ingest/loads:hold_erasures")
         load.record_start(names)

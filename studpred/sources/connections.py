@@ -106,7 +106,9 @@ class SourceDatabase(Database):
         try:
             yield
         except psycopg2.Error as error:
-            raise StudpredError(self._explain(error, is_late.is_set())) from error
+            # psycopg2 gives a line that breaks during COPY no class of its own, and retries go by the class.
+            cause = error if error.pgcode else ConnectionError(describe_error(error))
+            raise StudpredError(self._explain(error, is_late.is_set())) from cause
         finally:
             timer.cancel()
 

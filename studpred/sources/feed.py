@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,6 +32,8 @@ class Feed:
     is_local: bool = False
     # Events that an earlier feed has accounted for, but whose rows the connector has deleted to file them anew.
     is_refill: bool = False
+    # For the load's summary and `reporting.data_quality`, so nothing about a student.
+    notes: Sequence[str] = ()
 
 
 def is_starter(path: Path) -> bool:
@@ -63,4 +66,4 @@ def _read_select(path: Path) -> str:
     except (OSError, UnicodeError):
         raise StudpredError(f"Cannot read {path} as UTF-8 text.") from None
     # It becomes a subquery, where a final semicolon has no place.
-    return re.sub(r";(\s|--[^\n']*(\n|\Z))*\Z", "", text)
+    return re.sub(r";(\s|--.*+)*+\Z", "", text)

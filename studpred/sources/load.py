@@ -69,6 +69,7 @@ class Load:
         self.known_by = max(self.as_of, settings.campus.find_yesterday())
         self.latest_date = self.known_by + timedelta(days=2)
         self.is_thorough = is_thorough
+        self.id_system = source
         self.results: list[LoadResult] = []
         # Some of the rows that held the load back, whose own quarantine is rolled back with the rest of it.
         self.bad_rows: list[tuple[str, ...]] = []

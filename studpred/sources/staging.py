@@ -79,6 +79,7 @@ class Stage:
             "values": list_columns(dataset.values),
             "columns": list_columns(dataset.columns),
             "source": load.source,
+            "id_system": load.id_system,
             "dataset": dataset.name,
             "as_of": load.as_of,
         }
