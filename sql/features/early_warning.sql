@@ -13,36 +13,41 @@ WHERE term_code = %(term_code)s AND enrolment.known_from <= as_of AND as_of < en
 -- name: record
 -- How each student's other courses of the last two years had turned out. One that is still running counts
 -- only if they have left it.
-WITH night AS (
+WITH night AS MATERIALIZED (
     SELECT DISTINCT student_id, as_of FROM cohort WHERE term_code = %(term_code)s
 ), taken AS (
-    SELECT
-        night.student_id, as_of, result.score, offering.end_date < as_of AS has_ended,
-        CASE
-            WHEN result.outcome <> 'pending' THEN result.outcome
-            WHEN withdrawn_date <= as_of THEN 'withdrawn'
-        END AS outcome
+    SELECT student_id, as_of, outcome, score, true AS has_ended
+    FROM night
+    JOIN core.results AS result USING (student_id)
+    JOIN core.offerings USING (term_code, course_code)
+    WHERE term_code = ANY(%(recent_terms)s) AND attempt = 1 AND outcome <> 'pending'
+        AND end_date < as_of AND end_date > as_of - %(record_days)s AND known_from <= as_of AND as_of < known_until
+        AND (outcome <> 'withdrawn' OR NOT EXISTS (
+            SELECT FROM core.enrolments
+            WHERE (term_code, course_code, student_id) = (result.term_code, result.course_code, result.student_id)
+                AND withdrawn_date <= start_date + %(census_days)s AND known_from <= as_of AND as_of < known_until
+        ))
+    UNION ALL
+    SELECT student_id, as_of, 'withdrawn', NULL, end_date < as_of
     FROM night
     JOIN core.enrolments AS enrolment USING (student_id)
-    JOIN core.offerings AS offering USING (term_code, course_code)
-    LEFT JOIN core.results AS result
-        ON (result.term_code, result.course_code, result.student_id, result.attempt)
-            = (enrolment.term_code, enrolment.course_code, enrolment.student_id, 1)
-        AND result.term_code = ANY(%(recent_terms)s)
-        AND offering.end_date < as_of AND result.known_from <= as_of AND as_of < result.known_until
-    WHERE enrolment.term_code = ANY(%(recent_terms)s)
-        AND offering.start_date <= as_of AND offering.end_date > as_of - %(record_days)s
-        AND enrolment.known_from <= as_of AND as_of < enrolment.known_until
-        AND (withdrawn_date <= least(as_of, offering.start_date + %(census_days)s)) IS NOT TRUE
-), record AS (
+    JOIN core.offerings USING (term_code, course_code)
+    WHERE term_code = ANY(%(recent_terms)s) AND withdrawn_date IS NOT NULL
+        AND withdrawn_date <= as_of AND withdrawn_date > start_date + %(census_days)s
+        AND end_date > as_of - %(record_days)s AND known_from <= as_of AND as_of < known_until
+        AND (end_date >= as_of OR NOT EXISTS (
+            SELECT FROM core.results
+            WHERE (term_code, course_code, student_id) = (enrolment.term_code, enrolment.course_code, enrolment.student_id)
+                AND attempt = 1 AND outcome <> 'pending' AND known_from <= as_of AND as_of < known_until
+        ))
+), record AS MATERIALIZED (
     SELECT
         student_id, as_of,
-        count(outcome) FILTER (WHERE has_ended) AS earlier_courses,
+        count(*) FILTER (WHERE has_ended) AS earlier_courses,
         count(*) FILTER (WHERE has_ended AND outcome <> 'passed') AS earlier_failures,
         avg(score) AS earlier_score,
-        count(outcome) FILTER (WHERE NOT has_ended) AS courses_left
+        count(*) FILTER (WHERE NOT has_ended) AS courses_left
     FROM taken
-    WHERE outcome IS NOT NULL
     GROUP BY student_id, as_of
 )
 SELECT row_id, earlier_courses, earlier_failures, earlier_score, courses_left

@@ -4,6 +4,7 @@ import pandas as pd
 
 from studpred.errors import NotEnoughData
 from studpred.features.cohort import OFFERING_KEY, Cuts, load_cohort
+from studpred.features.coursework import join_whole_tables
 from studpred.features.early_warning_activity import load_activity
 from studpred.features.early_warning_standing import compute_standing
 from studpred.features.early_warning_work import load_work
@@ -26,7 +27,10 @@ def load_examples(warehouse: Database, settings: Settings, cuts: Cuts) -> Exampl
     gradebook_date = warehouse.fetch_value("features/early_warning:gradebook_date", as_of=cuts.as_of)
     lag = cohort["as_of"] - pd.Timestamp(gradebook_date or cuts.as_of)
     cohort["gradebook_lag_days"] = lag.dt.days.clip(lower=0)
-    terms = [load_term(warehouse, settings, str(code), rows) for code, rows in cohort.groupby("term_code")]
+    with join_whole_tables(warehouse):
+        terms = [
+            load_term(warehouse, settings, str(code), rows) for code, rows in cohort.groupby("term_code")
+        ]
     return Examples(pd.concat(terms).sort_index())
 
 

@@ -31,13 +31,13 @@ def check_drift(
         examples = family.load(warehouse, settings, Cuts(nights, as_of))
     except NotEnoughData:
         return
-    if examples.rows.empty:
-        return
     earlier = examples.rows.assign(risk=model.predict(examples)["risk"])
     indexes = pd.Series(
         {
             quantity: compute_stability_index(earlier[column], tonight[column])
             for column, quantity in (*family.watched, ("risk", "risk score"))
+            # A source that was attached since, or whose old events were purged, leaves nothing to compare with.
+            if earlier[column].notna().any()
         }
     )
     is_drifting = indexes > find_stability_limit(len(earlier), len(tonight))

@@ -11,6 +11,11 @@ from studpred.features.early_warning_activity import MEASURES, TYPE_PREFIX
 
 # Evidence from work is halved when that work carries this share of the course's marks.
 HALF_EVIDENCE_WEIGHT = 0.01
+SMALL_CLASS = 10
+PRIOR_VARIANCES = {
+    **dict.fromkeys(("missed/", "record/", "background/", "elsewhere/left"), 0.1),
+    **dict.fromkeys((f"activity/{TYPE_PREFIX}", "activity/pace"), 0.015),
+}
 CATEGORIES = ("prior_education", "study_mode", "year_of_study")
 
 Inputs = dict[str, pd.Series]
@@ -48,7 +53,7 @@ def compute_progress(rows: pd.DataFrame) -> np.ndarray:
 
 def find_prior_variance(name: str) -> float:
     """Of an input's weight. Many measures of one thing share their evidence, so each is held closer to 0."""
-    return 0.1 if name.startswith(("missed/", "record/", "background/", "elsewhere/left")) else 0.008
+    return next((variance for start, variance in PRIOR_VARIANCES.items() if name.startswith(start)), 0.007)
 
 
 def weigh_evidence(weight: pd.Series) -> pd.Series:
@@ -79,7 +84,10 @@ def build_marks(rows: pd.DataFrame) -> Inputs:
         "low_mean": ((rows["mean_mark"] - 60) / 15).clip(-3, 0),
         "low_lowest": ((rows["lowest_mark"] - 60) / 20).clip(-3, 0),
     }
-    return {name: values * evidence for name, values in inputs.items()}
+    # Low marks across a large class say more about its marking scheme than about its students.
+    weighed = pd.DataFrame(inputs).mul(evidence, axis="index")
+    by_class = weighed.groupby(rows["class_id"])
+    return dict((weighed - by_class.transform("sum") / (by_class.transform("count") + SMALL_CLASS)).items())
 
 
 def build_lateness(rows: pd.DataFrame) -> Inputs:

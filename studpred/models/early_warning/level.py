@@ -9,12 +9,12 @@ from studpred.models.early_warning.inputs import compute_progress
 COLUMNS = ["as_of", "day", "length_days", "class_withdrawals", "class_exposure"]
 # For the columns of `build_level_inputs`. A class that is losing students faster than usual is expected to
 # go on losing them, until the campus's own history shows otherwise.
-PRIOR_MEANS = np.array([0, 0, 0, 0.3])
+PRIOR_MEANS = np.array([0, 0, 0, 0.4])
 PRIOR_VARIANCES = np.array([10, 0.5, 0.5, 0.005])
 # Added to the withdrawals both seen and expected, so that one or two in a small class mean little.
 STEADYING_WITHDRAWALS = 5
 # Prior variances in log-odds: of a lasting effect, and of one term's or one offering's own luck.
-SEASON_VARIANCE, TERM_VARIANCE = 0.02, 0.01
+SEASON_VARIANCE, TERM_VARIANCE = 0.05, 0.005
 COURSE_VARIANCE, OFFERING_VARIANCE = 0.2, 0.05
 
 

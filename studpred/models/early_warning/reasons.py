@@ -14,6 +14,8 @@ REASON_LIMIT = 3
 # In log-odds: about two points of risk for a student at 30%.
 LEAST_CONTRIBUTION = 0.1
 SILENT_DAYS = 5
+# Percentage points below the class that are worth a mention.
+MARK_GAP = 4
 
 # Whom a sentence is true of, and how to write it from a row. A topic's first true one is used.
 Wording = tuple[pd.Series, Callable[[Any], str]]
@@ -43,6 +45,10 @@ def count(number: float, noun: str) -> str:
     return f"{number:,.0f} {noun}{'' if round(number) == 1 else 's'}"
 
 
+def describe_part(part: float, whole: float, noun: str) -> str:
+    return f"their only {noun}" if whole == 1 else f"{part:.0f} of {count(whole, noun)}"
+
+
 def describe_missed(row: Any) -> str:
     verb = "Has not handed in" if row.missed_is_handed_in else "Has no mark for"
     due = f" (due {count(row.missed_days, 'day')} ago)" if row.missed_days > 0 else ""
@@ -61,14 +67,14 @@ def word_missed(rows: pd.DataFrame) -> Iterator[Wording]:
 
 def word_marks(rows: pd.DataFrame) -> Iterator[Wording]:
     yield (
-        (rows["mark_count"] > 1) & (rows["mean_mark"] < rows["class_mean_mark"] - 2),
+        (rows["mark_count"] > 1) & (rows["mean_mark"] < rows["class_mean_mark"] - MARK_GAP),
         lambda row: (
             f"Averages {row.mean_mark:.0f}% over {row.mark_count:.0f} marked pieces; "
             f"the class averages {row.class_mean_mark:.0f}%"
         ),
     )
     yield (
-        rows["lowest_mark"] < rows["lowest_class_mark"] - 2,
+        rows["lowest_mark"] < rows["lowest_class_mark"] - MARK_GAP,
         lambda row: (
             f"Scored {row.lowest_mark:.0f}% in {row.lowest_title}; the class averaged {row.lowest_class_mark:.0f}%"
         ),
@@ -78,7 +84,7 @@ def word_marks(rows: pd.DataFrame) -> Iterator[Wording]:
 def word_lateness(rows: pd.DataFrame) -> Iterator[Wording]:
     yield (
         rows["late_count"] > 0,
-        lambda row: f"Handed in {row.late_count:.0f} of {count(row.handed_count, 'piece')} of work late",
+        lambda row: f"Handed in {describe_part(row.late_count, row.handed_count, 'piece')} of work late",
     )
 
 
@@ -87,6 +93,13 @@ def word_activity(rows: pd.DataFrame) -> Iterator[Wording]:
         (rows["events"] == 0) & (rows["class_events"] >= 1),
         lambda row: (
             f"No online activity recorded in this course; a typical classmate has {count(row.class_events, 'action')}"
+        ),
+    )
+    yield (
+        (rows["month_events"] == 0) & (rows["class_month_events"] >= 1),
+        lambda row: (
+            "No online activity recorded in the last four weeks; "
+            f"a typical classmate has {count(row.class_month_events, 'action')}"
         ),
     )
     yield (
@@ -122,13 +135,17 @@ def word_record(rows: pd.DataFrame) -> Iterator[Wording]:
     yield (
         rows["earlier_failures"] > 0,
         lambda row: (
-            f"Failed or withdrew from {row.earlier_failures:.0f} of {count(row.earlier_courses, 'course')} "
+            f"Failed or withdrew from {describe_part(row.earlier_failures, row.earlier_courses, 'course')} "
             "in the last two years"
         ),
     )
     yield (
         rows["previous_attempts"] > 0,
-        lambda row: f"Has attempted this course {count(row.previous_attempts, 'time')} before",
+        lambda row: f"Is on attempt {row.previous_attempts + 1:.0f} at this course",
+    )
+    yield (
+        rows["carried_count"] > 0,
+        lambda row: f"Has {count(row.carried_count, 'piece')} of work dated before the course began",
     )
     yield (
         rows["earlier_score"] < 60,
@@ -146,8 +163,12 @@ def word_elsewhere(rows: pd.DataFrame) -> Iterator[Wording]:
         lambda row: f"Is missing {count(row.other_missed_count, 'piece')} of work in other courses",
     )
     yield (
-        rows["other_mark_gap"] < -2,
+        rows["other_mark_gap"] < -MARK_GAP,
         lambda row: f"Marks in other courses are {-row.other_mark_gap:.0f} points below the class averages",
+    )
+    yield (
+        rows["other_month_events_standing"] < -0.7,
+        lambda row: "Has been online less than most classmates in other courses in the last four weeks",
     )
 
 
@@ -184,5 +205,5 @@ QUOTED = [
     *("late_count", "handed_count", "events", "class_events", "month_events", "class_month_events"),
     *("days_silent", "month_active_days", "class_month_active_days", "earlier_failures", "earlier_courses"),
     *("earlier_score", "previous_attempts", "courses_left", "other_missed_count", "other_mark_gap"),
-    *("term_credits", "class_credits", "enrolled_day"),
+    *("term_credits", "class_credits", "enrolled_day", "carried_count"),
 ]

@@ -20,7 +20,9 @@ from studpred.models.early_warning.signals import apply_signals, fit_signals
 MAX_ROWS = 150_000
 # A course with this many past students gets weights of its own, held close to the shared ones.
 OWN_WEIGHT_STUDENTS = 200
-OWN_WEIGHT_VARIANCE = 0.003
+OWN_WEIGHT_VARIANCE = 0.002
+# No student is certain to pass or to fail, and no list should round to 0% or 100%.
+DOUBT = 0.006
 
 Arrays = dict[str, np.ndarray]
 
@@ -120,4 +122,5 @@ def apply_regression(
         + arrays["month_effects"][level.find_start_months(rows)]
         + arrays["course_effects"][positions]
     )
-    return expit(log_odds + apply_signals(arrays["signals"], rows, signals, log_odds)), parts
+    risk = expit(log_odds + apply_signals(arrays["signals"], rows, signals, log_odds))
+    return DOUBT + (1 - 2 * DOUBT) * risk, parts

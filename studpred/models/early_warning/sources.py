@@ -4,6 +4,8 @@ from itertools import product
 
 import pandas as pd
 
+from studpred.models.early_warning.reasons import count
+
 # The inputs, by the start of their names, that each source provides.
 SOURCE_INPUTS = {
     "activity": ("activity/", "elsewhere/activity"),
@@ -11,6 +13,7 @@ SOURCE_INPUTS = {
     "marks": ("marks/", "elsewhere/marks"),
 }
 SOURCE_WORDS = {"activity": "online activity", "work": "work handed in", "marks": "marks"}
+LEAST_CLASS = 5
 # Richest first. Marked work counts as handed in, so there are no marks without work.
 COMBINATIONS = [
     [*gradebook, *online]
@@ -41,6 +44,7 @@ def write_notes(rows: pd.DataFrame, used: pd.DataFrame) -> pd.Series:
             present,
             (present & ~used).add_prefix("unlearned_"),
             rows[["activity_lag_days", "gradebook_lag_days"]],
+            (rows.groupby("class_id")["day"].transform("size") < LEAST_CLASS).rename("is_tiny"),
         ],
         axis="columns",
     ).fillna(0)
@@ -54,13 +58,15 @@ def write_note(fact: pd.Series) -> str | None:
     if not fact["activity"]:
         sentences.append("Scored without online activity: none is known for this class lately.")
     elif fact["activity_lag_days"]:
-        sentences.append(f"Online activity is {fact['activity_lag_days']:.0f} day(s) out of date.")
+        sentences.append(f"Online activity is {count(fact['activity_lag_days'], 'day')} out of date.")
     if not fact["work"]:
         sentences.append("Scored without coursework: none is recorded for this class yet.")
     elif not fact["marks"]:
         sentences.append("Scored without marks: few or none are recorded for this class yet.")
     if fact["gradebook_lag_days"]:
-        sentences.append(f"The gradebook is {fact['gradebook_lag_days']:.0f} day(s) out of date.")
+        sentences.append(f"The gradebook is {count(fact['gradebook_lag_days'], 'day')} out of date.")
+    if fact["is_tiny"]:
+        sentences.append("The class is too small for a student's standing in it to say much.")
     if unlearned := [words for source, words in SOURCE_WORDS.items() if fact[f"unlearned_{source}"]]:
         sentences.append(
             f"Scored without {' or '.join(unlearned)}: earlier terms hold too little to learn from."
