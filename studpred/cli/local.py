@@ -77,9 +77,16 @@ def _print_watchlist(warehouse: Database) -> None:
         f"Top of the watchlist on {top[0].as_of} (simulated)"
         if top
         else "The watchlist is empty (simulated)",
-        ("Rank", "Student", "Course", "Risk", "Why"),
+        ("Rank", "Id", "Student", "Course", "Risk", "Why"),
         (
-            (row.rank, row.full_name, row.course_code, row.risk and f"{row.risk:.0%}", row.reasons)
+            (
+                row.rank,
+                row.student_id,
+                row.full_name,
+                row.course_code,
+                row.risk and f"{row.risk:.0%}",
+                row.reasons,
+            )
             for row in top
         ),
     )

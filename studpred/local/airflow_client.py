@@ -11,6 +11,7 @@ from typing import Any
 import httpx
 
 from studpred.errors import StudpredError
+from studpred.models import EARLY_WARNING
 from studpred.orchestration import ANNOUNCEMENT, NIGHTLY, OUTCOME_KEY, SOURCE_POOL, TERM_END
 from studpred.paths import find_bundled
 
@@ -18,7 +19,7 @@ SOURCE_POOL_SLOTS = 2
 START_SECONDS = 600
 POLL_SECONDS = 1
 SILENCE_SECONDS = 30
-SHOWN_STATES = {"success": "done", "failed": "FAILED", "up_for_retry": "will retry"}
+SHOWN_STATES = {"success": "", "failed": "FAILED", "up_for_retry": "will retry"}
 logger = logging.getLogger(__name__)
 
 
@@ -128,12 +129,12 @@ class Airflow:
         )
         if not message and (task["state"] == "success" or task["task_id"] == "finish"):
             return False
-        name = f" {task['rendered_map_index']}" if task["map_index"] >= 0 else ""
-        logger.info(
-            "  %s%s: %s (%.0f s)", task["task_id"], name, SHOWN_STATES[task["state"]], task["duration"] or 0
-        )
-        for line in (message or "It timed out, was killed or crashed.").splitlines():
-            logger.info("      %s", line)
+        name = task["rendered_map_index"] if task["map_index"] >= 0 else ""
+        label = " ".join(filter(None, (task["task_id"], name, SHOWN_STATES[task["state"]])))
+        lines = (message or "It timed out, was killed or crashed.").splitlines()
+        # A step's line begins with its source or family, which the label already gives.
+        text = "\n      ".join(line.removeprefix(f"{name or EARLY_WARNING}: ") for line in lines)
+        logger.info("  %s (%.0f s): %s", label, task["duration"] or 0, text)
         return True
 
     def _list_runs(self, dag_id: str) -> set[str]:

@@ -27,7 +27,7 @@ def test_a_night_with_a_dead_source_trains_publishes_turns_red_and_says_why(
     result = run_studpred("airflow", "--once", "--as-of", campus.as_of, **environment)
 
     assert result.returncode == 1, result.stderr
-    assert re.findall(r"(\S.*): FAILED", result.stderr) == ["load_activity survey"], result.stderr
+    assert re.findall(r"(\S.*) FAILED", result.stderr) == ["load_activity survey"], result.stderr
     # The term-end run had no date of its own, and took the night's from the asset event.
     attempts = query(warehouse, "SELECT family, as_of FROM model.attempts")
     assert set(attempts) == {(name, campus.as_of) for name in MODEL_NAMES}
