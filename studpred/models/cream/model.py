@@ -18,7 +18,7 @@ MIN_RESPONDENTS = 50
 MAX_TRAINING_ROWS = 30_000
 FOLD_COUNT = 5
 MAX_VALIDATION_ROWS = 1500
-SLOPE_ROWS = 256
+SLOPE_ROWS = 128
 ROWS_PER_PASS = 5000
 
 
@@ -114,7 +114,7 @@ class LinearRatings(SurveyModel):
 
 
 class AttentionEnsemble(SurveyModel):
-    """Ridge regression, corrected by one CREAM network for each outcome and fold."""
+    """One CREAM network for each outcome and fold, blended with ridge regression as held-out students bear out."""
 
     method = "attention network on the ratings"
 
@@ -125,19 +125,20 @@ class AttentionEnsemble(SurveyModel):
         # Items are answered by different people, so their covariance needs mending to be a valid one.
         values, vectors = np.linalg.eigh(pd.DataFrame(ratings).cov().fillna(0))
         self.arrays["covariance"] = (vectors * values.clip(0.05)) @ vectors.T
-        residuals = targets - self.fit_linear(self.fill_gaps(ratings), targets, folds)
+        self.arrays["level_shares"] = np.nanmean(self.mark_levels(ratings), axis=0)
+        linear = self.fit_linear(self.lay_out(ratings), targets, folds)
         members = []
-        for residual in residuals.T:
-            known = np.flatnonzero(~np.isnan(residual))
+        for target in targets.T:
+            known = np.flatnonzero(~np.isnan(target))
             for fold in range(FOLD_COUNT):
                 is_held_out = folds[known] == fold
                 validation_rows = known[is_held_out][:MAX_VALIDATION_ROWS] if is_held_out.any() else known
-                members.append(training.Member(residual, known[~is_held_out], validation_rows))
+                members.append(training.Member(target, known[~is_held_out], validation_rows))
         cream = Cream(ratings.shape[1], self.meta["levels"])
-        schedule = training.Schedule(learning_rate=0.01, patience=3, max_epochs=15, max_steps_per_epoch=40)
+        schedule = training.Schedule(learning_rate=0.01, patience=3, max_epochs=15, max_steps_per_epoch=80)
         weights = training.train(cream, ratings, members, schedule, seed)
-        corrections = training.predict_held_out(cream, weights, ratings, folds)
-        shares = [weigh_correction(*pair) for pair in zip(corrections.T, residuals.T, strict=True)]
+        corrections = training.predict_held_out(cream, weights, ratings, folds) - linear
+        shares = [weigh_correction(*pair) for pair in zip(corrections.T, (targets - linear).T, strict=True)]
         self.arrays |= {"networks": weights.numpy(), "network_shares": np.array(shares)}
 
     def estimate(self, ratings: np.ndarray) -> np.ndarray:
@@ -145,9 +146,20 @@ class AttentionEnsemble(SurveyModel):
         from studpred.models.cream.training import predict
 
         outputs = predict(Cream(ratings.shape[1], self.meta["levels"]), self.arrays["networks"], ratings)
-        corrections = outputs.reshape(-1, FOLD_COUNT, len(ratings)).mean(axis=1).T
-        linear = apply_linear(self.fill_gaps(ratings), self.arrays["linear"])
-        return linear + corrections * self.arrays["network_shares"]
+        networks = outputs.reshape(-1, FOLD_COUNT, len(ratings)).mean(axis=1).T
+        linear = apply_linear(self.lay_out(ratings), self.arrays["linear"])
+        return linear + (networks - linear) * self.arrays["network_shares"]
+
+    def lay_out(self, ratings: np.ndarray) -> np.ndarray:
+        """The ratings; then, scaled down so that ridge shrinks them more, terms that let an effect bend."""
+        filled = self.fill_gaps(ratings)
+        levels = np.nan_to_num(self.mark_levels(ratings) - self.arrays["level_shares"])
+        return np.hstack([filled, 0.2 * filled * filled.mean(axis=1, keepdims=True), 0.4 * levels])
+
+    def mark_levels(self, ratings: np.ndarray) -> np.ndarray:
+        """One-hot ratings, NaN where unanswered."""
+        distances = abs(ratings[..., None] - np.arange(1, self.meta["levels"] + 1))
+        return (1 - distances.clip(max=1)).reshape(len(ratings), -1)
 
     def fill_gaps(self, ratings: np.ndarray) -> np.ndarray:
         """Centred ratings for the linear path, each gap at its expected value given the other answers."""

@@ -73,9 +73,11 @@ def average_history(examples: Examples) -> pd.DataFrame:
 
 
 def summarise_history(examples: Examples) -> pd.DataFrame:
-    summary = examples.details["history"].groupby("row_id")[TASKS].agg(["min", "max", "mean", "last"])
-    summary.columns = [f"past_{task}_{statistic}" for task, statistic in summary.columns]
-    return summary.reindex(examples.rows.index).astype(float)
+    """The latest term, and how far the others lie from it. Until more is learned, the latest then counts most."""
+    terms = examples.details["history"].groupby("row_id")[TASKS]
+    last = terms.last()
+    gaps = [(terms.agg(name) - last).add_suffix(f"_{name}_gap") for name in ("min", "max", "mean")]
+    return pd.concat([last, *gaps], axis=1).add_prefix("past_").reindex(examples.rows.index).astype(float)
 
 
 def pad_history(examples: Examples) -> np.ndarray:
@@ -124,5 +126,5 @@ def mark_missing(summary: pd.DataFrame) -> pd.DataFrame:
         "mean_mark_gap",
         "course_failure_rate",
     ]
-    flags = summary.filter([*kinds, "past_average_mean", "past_failed_courses_mean"]).isna()
+    flags = summary.filter([*kinds, "past_average", "past_failed_courses"]).isna()
     return summary.join(flags.add_prefix("no_")).astype(float)

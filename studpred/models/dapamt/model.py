@@ -130,10 +130,11 @@ class OutlookNetwork(Outlook):
             "history_range": inputs.find_range(targets),
         }
         scaled, profile = self.encode(examples)
-        design = self.lay_out(rows, scaled, profile, self.find_newcomers(examples))
+        is_new = self.find_newcomers(examples)
         folds = assign_folds(rows["student_id"], FOLD_COUNT, seed)
         held_out = count_known(rows)
         for task in self.meta["tasks"]:
+            design = self.lay_out(task, rows, scaled, profile, is_new)
             remainder = (targets[task] - held_out[task]).to_numpy()
             self.arrays[f"{task}.linear"], linear = fit_ridge(design, remainder, folds)
             held_out[task] += linear
@@ -153,12 +154,16 @@ class OutlookNetwork(Outlook):
 
         rows, is_new = examples.rows, self.find_newcomers(examples)
         scaled, profile = self.encode(examples)
-        tasks = self.meta["tasks"]
-        weights = np.column_stack([self.arrays[f"{task}.linear"] for task in tasks])
         parts = [slice(start, start + ROWS_PER_PASS) for start in range(0, len(rows), ROWS_PER_PASS)]
-        designs = (self.lay_out(rows.iloc[part], scaled[part], profile[part], is_new[part]) for part in parts)
         estimates = count_known(rows)
-        estimates[tasks] += np.vstack([apply_linear(design, weights) for design in designs])
+        for task in self.meta["tasks"]:
+            designs = (
+                self.lay_out(task, rows.iloc[part], scaled[part], profile[part], is_new[part])
+                for part in parts
+            )
+            estimates[task] += np.hstack(
+                [apply_linear(design, self.arrays[f"{task}.linear"]) for design in designs]
+            )
         corrections = apply_networks(self.batch(examples, scaled, profile), self.arrays)
         estimates += corrections * self.arrays["network_shares"]
         gaps = (inputs.average_history(examples) - estimates)[RESULTS].fillna(0)
@@ -174,11 +179,16 @@ class OutlookNetwork(Outlook):
 
     @staticmethod
     def lay_out(
-        rows: pd.DataFrame, scaled: np.ndarray, profile: np.ndarray, is_new: np.ndarray
+        task: str, rows: pd.DataFrame, scaled: np.ndarray, profile: np.ndarray, is_new: np.ndarray
     ) -> np.ndarray:
-        """An input's weight may change as the term goes on, and for a student with no history."""
+        """An input's weight may change as the term goes on, for a newcomer, and either side of the average."""
         progress = inputs.find_progress(rows).to_numpy()[:, None]
-        return np.hstack([scaled, scaled * (2 * progress - 1), scaled * is_new[:, None], profile])
+        time = 2 * progress - 1
+        # The factors under one make ridge shrink those terms more.
+        factors = [1, time, time**2 - 1 / 3, 0.3 * is_new[:, None], 0.5 * np.sign(scaled)]
+        design = np.hstack([*(scaled * factor for factor in factors), profile])
+        # The loans still to come are a rate, times what is left of the term.
+        return design * (1 - progress) if task == "loans" else design
 
     def batch(self, examples: Examples, scaled: np.ndarray, profile: np.ndarray) -> "Batches":
         from studpred.models.dapamt.batches import Batches
