@@ -165,7 +165,7 @@ SELECT *, to_timestamp(time)::date AS known_date
 FROM (
     SELECT item.*, userid, finalgrade, rawgrademin, rawgrademax, is_excluded, step, is_removed, has_stayed,
         nullif(max(time) OVER (
-            PARTITION BY term_code, course_code, item.id, userid ORDER BY step ROWS UNBOUNDED PRECEDING
+            PARTITION BY userid, item.id, term_code, course_code ORDER BY step ROWS UNBOUNDED PRECEDING
         ), 0) AS time
     FROM item
     JOIN (
@@ -182,6 +182,33 @@ FROM (
 ) AS state
 WHERE time IS NULL OR time >= from_time AND time < until_time
 
+-- name: gradebook_fingerprints
+-- Changes with anything that `marks` or `results` reads, at the cost of no sorting. History is never edited.
+SELECT term_code, course_code,
+    md5((end_date, from_date, until_date, pass_mark, end_date <= %(as_of)s, %(lag_days)s, pieces, seats, items)::text)
+        AS fingerprint
+FROM ({run}) AS run
+LEFT JOIN (
+    SELECT number, array_agg(id ORDER BY id) AS pieces FROM ({piece}) AS piece GROUP BY number
+) AS work USING (number)
+LEFT JOIN (
+    SELECT number, sum(hashtextextended((userid, is_removed, has_stayed)::text, 0)) AS seats
+    FROM ({seat}) AS seat GROUP BY number
+) AS class USING (number)
+LEFT JOIN (
+    SELECT courseid, array_agg((
+        id, gradetype, grademin, gradepass, needsupdate,
+        (SELECT (count(*), max(id)) FROM {grade_grades_history} AS history WHERE itemid = item.id),
+        (
+            SELECT sum(hashtextextended(
+                (userid, finalgrade, rawgrademin, rawgrademax, timemodified, overridden, excluded)::text, 0
+            ))
+            FROM {grade_grades} WHERE itemid = item.id
+        )
+    )::text ORDER BY id) AS items
+    FROM {grade_items} AS item WHERE courseid = ANY(%(courses)s) GROUP BY courseid
+) AS gradebook USING (courseid)
+
 -- name: marks
 -- How each grade stood at the end of each day on which it changed.
 WITH item AS (SELECT number, term_code, course_code, from_time, until_time, id, bottom FROM ({piece}) AS piece)
@@ -191,7 +218,7 @@ FROM (
     SELECT *, lead(known_date, 1, 'infinity') OVER by_step AS next_date,
         bool_or(finalgrade IS NOT NULL OR is_excluded) OVER by_step AS has_been_marked
     FROM ({grade}) AS grade
-    WINDOW by_step AS (PARTITION BY term_code, course_code, id, userid ORDER BY step ROWS UNBOUNDED PRECEDING)
+    WINDOW by_step AS (PARTITION BY userid, id, term_code, course_code ORDER BY step ROWS UNBOUNDED PRECEDING)
 ) AS state
 WHERE has_been_marked AND next_date IS DISTINCT FROM known_date
 

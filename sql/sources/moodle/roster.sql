@@ -52,6 +52,8 @@ CREATE TEMPORARY TABLE moodle_stay (
 -- name: update_seats
 DELETE FROM moodle_stay WHERE core.digest_id('moodle', user_id::text) IN (SELECT id_digest FROM core.erasures)
     AND EXISTS (SELECT FROM core.erasures);
+DELETE FROM core.moodle_seats
+WHERE student_id IS NULL AND core.digest_id('moodle', user_id::text) IN (SELECT id_digest FROM core.erasures);
 -- Deleting an account erases its ID number. One that we never knew can no longer be found in student records.
 DELETE FROM moodle_stay WHERE is_deleted AND %(has_register)s AND NOT EXISTS (
     SELECT FROM core.identities WHERE (id_system, external_id) = ('moodle', user_id::text)
@@ -111,7 +113,7 @@ GROUP BY term_code
 
 -- name: identities
 -- An account that loses its id keeps the one that it had. Where another source says whose it is, that stands.
-SELECT 'moodle' AS id_system, user_id AS external_id, coalesce(given_id, 'moodle-' || user_id) AS student_id, full_name
+SELECT 'moodle' AS id_system, user_id::text AS external_id, coalesce(given_id, 'moodle-' || user_id) AS student_id, full_name
 FROM moodle_account
 WHERE NOT is_listed AND (given_id IS NOT NULL OR held_id IS NULL)
 

@@ -8,12 +8,7 @@ FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
 WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND nspname !~ '^(pg_|information_schema$)'
 
 -- name: no_rows
--- Has every column that is read from an optional table.
-(SELECT 0::bigint AS id, '' AS name, '' AS value, 0 AS action, 0 AS itemid, 0 AS userid, 0 AS groupid,
-    0 AS timemodified, 0.0 AS finalgrade, 0.0 AS rawgrademin, 0.0 AS rawgrademax, 0 AS excluded, 0 AS duedate,
-    0 AS assignment, 0 AS assignid, '' AS status, 0 AS latest, 0 AS sortorder, 0 AS extensionduedate, 0 AS quiz,
-    0 AS timeclose, 0 AS timefinish, 0 AS preview, '' AS state
-WHERE false)
+(SELECT {columns} WHERE false)
 
 -- name: student_roles
 SELECT coalesce(
@@ -59,10 +54,19 @@ WHERE id IN (
 -- Each stay of a student in a course: those on its list now, and those that only the log remembers.
 -- Of several enrolments in one course, any one that is open keeps the student in it.
 WITH departure AS MATERIALIZED (
-    SELECT courseid, relateduserid AS userid, target, objectid, other, timecreated
-    FROM {log}
-    WHERE crud = 'd' AND contextlevel = 50 AND target IN ('role', 'user_enrolment')
-        AND (timecreated >= date_part('epoch', %(since)s::timestamptz)::bigint OR courseid = ANY(%(new_courses)s))
+    SELECT courseid, relateduserid AS userid, max(timecreated) AS time,
+        max(other) FILTER (WHERE target = 'user_enrolment') AS enrolment
+    FROM (
+        SELECT * FROM {log} WHERE timecreated >= date_part('epoch', %(since)s::timestamptz)::bigint
+        UNION ALL
+        SELECT * FROM {log}
+        WHERE courseid = ANY(%(new_courses)s) AND timecreated < date_part('epoch', %(since)s::timestamptz)::bigint
+    ) AS event
+    -- `+ 0` keeps the planner from walking the whole of an index that has contextlevel second.
+    WHERE action IN ('unassigned', 'deleted') AND contextlevel + 0 = 50
+        AND (target = 'user_enrolment' OR target = 'role' AND objectid = ANY(%(student_roles)s))
+    GROUP BY courseid, relateduserid, to_timestamp(timecreated)::date
+    HAVING bool_or(target = 'role')
 ), stay AS (
     SELECT courseid, enrolment.userid, false AS is_removed,
         min(greatest(timestart, enrolment.timecreated)) AS enrolled,
@@ -81,18 +85,13 @@ WITH departure AS MATERIALIZED (
     GROUP BY courseid, enrolment.userid
     UNION ALL
     -- The event for the deleted enrolment carries its last state, as JSON or serialised by PHP.
-    SELECT role.courseid, role.userid, true,
-        coalesce(greatest(last.timestart, last.timecreated), 0),
-        least(role.timecreated, nullif(last.timeend, 0), CASE WHEN last.status <> 0 THEN last.timemodified END)
-    FROM departure AS role
-    LEFT JOIN departure AS enrolment
-        ON (enrolment.courseid, enrolment.userid, enrolment.target) = (role.courseid, role.userid, 'user_enrolment')
-        AND abs(enrolment.timecreated - role.timecreated) < 3600
-    CROSS JOIN LATERAL jsonb_to_record((
+    SELECT courseid, userid, true, coalesce(greatest(timestart, timecreated), 0),
+        least(time, nullif(timeend, 0), CASE WHEN status <> 0 THEN timemodified END)
+    FROM departure, jsonb_to_record((
         SELECT jsonb_object_agg(pair[1], pair[2])
-        FROM regexp_matches(enrolment.other, '"(status|time[a-z]+)"(?::"?|;i:|;s:\d+:")(\d+)', 'g') AS pair
+        FROM regexp_matches(enrolment, '"(status|time[a-z]+)"(?::"?|;i:|;s:\d+:")(\d+)', 'g') AS pair
     )) AS last (status bigint, timestart bigint, timeend bigint, timecreated bigint, timemodified bigint)
-    WHERE role.target = 'role' AND role.objectid = ANY(%(student_roles)s) AND role.courseid = ANY(%(courses)s)
+    WHERE courseid = ANY(%(courses)s)
 )
 SELECT courseid AS course_id, userid AS user_id, is_removed OR deleted <> 0 AS is_removed,
     to_timestamp(nullif(enrolled, 0))::date::text AS enrolled_date,

@@ -48,9 +48,10 @@ def _list_register(roster: Roster) -> Iterator[Feed]:
         selects["offerings"] = offerings
     if "students" not in roster.recorded:
         selects["students"] = roster.render("own_students", identities=identities)
-    selects["identities"] = roster.render("own_identities", identities=identities)
     for dataset, select in selects.items():
         yield Feed(dataset, select, removable=NOTHING, is_local=True)
+    select = roster.render("own_identities", identities=identities)
+    yield Feed("identities", select, removable=NOTHING, is_local=True, notes=roster.notes)
 
 
 def _list_coursework(roster: Roster) -> Iterator[Feed]:
@@ -60,6 +61,7 @@ def _list_coursework(roster: Roster) -> Iterator[Feed]:
     parameters["module_names"] = site.select_module_names()
     for part in ("run", "seat", "piece", "layout", "grade"):
         parameters[part] = sql.SQL(site.render(f"coursework:{part}", **parameters))
+    gradebook = site.render("coursework:gradebook_fingerprints", **parameters)
     conditions = {
         "results": ["is_due", "has_no_result"],
         "assessments": ["is_due"],
@@ -70,4 +72,6 @@ def _list_coursework(roster: Roster) -> Iterator[Feed]:
         del conditions["results"]
     for dataset, names in conditions.items():
         removable = sql.SQL(" AND ".join(map(roster.render, names)))
-        yield Feed(dataset, site.render(f"coursework:{dataset}", **parameters), removable=removable)
+        select = site.render(f"coursework:{dataset}", **parameters)
+        fingerprints = gradebook if dataset in ("results", "marks") else None
+        yield Feed(dataset, select, fingerprints=fingerprints, removable=removable)

@@ -1,7 +1,6 @@
 """Keeps the warehouse's record of which course served which offering, and of who was in it."""
 
 import json
-import logging
 from dataclasses import asdict
 from datetime import date, timedelta
 from typing import Any
@@ -9,12 +8,12 @@ from typing import Any
 from psycopg2 import sql
 
 from studpred.sources.datasets import DATASETS
+from studpred.sources.feed import list_queries
 from studpred.sources.load import Load
 from studpred.sources.moodle.names import Course
 from studpred.sources.moodle.runs import FOREVER, Link, Offering, OfferingKey, Planner, Run, Term
 from studpred.sources.moodle.site import Site
 
-log = logging.getLogger(__name__)
 NAMES_SHOWN = 10
 BY_STUDENT = ("enrolments", "results", "extensions", "submissions", "marks", "activity")
 
@@ -24,7 +23,7 @@ class Roster:
         self.load, self.site, settings = load, site, load.settings
         # What a student records system gives, Moodle does not add to.
         self.recorded = {
-            query.stem for source in settings.sources.values() for query in source.queries.glob("*.sql")
+            name for source in settings.sources.values() for name in list_queries(source.queries)
         }
         self.parameters: dict[str, Any] = {
             "as_of": load.as_of,
@@ -34,6 +33,7 @@ class Roster:
             "has_register": "students" in self.recorded,
             "has_enrolments": "enrolments" in self.recorded,
         }
+        self.notes: list[str] = []
         self.last_date: date | None = self.fetch("last_date")[0][0]
         self.parameters["has_history"] = self.last_date is not None
         self.parameters["due_seats"] = sql.SQL(self.render("due_seats"))
@@ -112,8 +112,8 @@ class Roster:
         plan = planner.plan(courses)
         for reason, names in plan.set_aside.items():
             shown = ", ".join(names[-NAMES_SHOWN:]) + (" and others" if len(names) > NAMES_SHOWN else "")
-            log.warning(
-                "Set aside %d Moodle course(s) with students (%s). They %s.", len(names), shown, reason
+            self.notes.append(
+                f"{len(names):,} course(s) with students ({shown}) are set aside: they {reason}"
             )
         return plan.runs
 

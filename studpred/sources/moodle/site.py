@@ -15,11 +15,21 @@ REQUIRED_TABLES = (
     LOG_TABLE, "user", "course", "context", "role", "role_assignments", "enrol", "user_enrolments", "modules",
     "course_modules", "course_sections", "grade_categories", "grade_items", "grade_grades",
 )  # fmt: skip
-# A site may have uninstalled a module, and a reporting copy may leave tables out. Each has an empty stand-in.
-OPTIONAL_TABLES = (
-    "config", "grade_grades_history", "groups_members", "assign", "assign_submission", "assign_overrides",
-    "assign_user_flags", "quiz", "quiz_attempts", "quiz_overrides",
-)  # fmt: skip
+# A site may have uninstalled a module, and a reporting copy may leave tables out. Such a table is read as an
+# empty one with these columns.
+OPTIONAL_TABLES = {
+    "config": "name value",
+    "grade_grades_history": "id action itemid userid finalgrade rawgrademin rawgrademax excluded timemodified",
+    "groups_members": "groupid userid",
+    "assign": "id duedate",
+    "assign_submission": "assignment userid groupid status latest timemodified",
+    "assign_overrides": "assignid groupid userid sortorder duedate",
+    "assign_user_flags": "assignment userid extensionduedate",
+    "quiz": "id timeclose",
+    "quiz_attempts": "quiz userid state preview timefinish",
+    "quiz_overrides": "quiz groupid userid timeclose",
+}
+TEXT_COLUMNS = ("name", "value", "status", "state")
 
 
 class Site:
@@ -46,11 +56,18 @@ class Site:
         }
         self._named = {name for name in self._readable if own[name].has_name}
         self.parameters: dict[str, Any] = {
-            name: self._readable.get(name) or sql.SQL(database.render("sources/moodle/site:no_rows"))
+            name: self._readable.get(name) or self._stand_in(name)
             for name in (*REQUIRED_TABLES, *OPTIONAL_TABLES)
         }
         self.parameters["log"] = self.parameters[LOG_TABLE]
         self.parameters["student_roles"] = self.fetch("site:student_roles")[0].roles
+
+    def _stand_in(self, table: str) -> sql.SQL:
+        columns = ", ".join(
+            f"NULL::{'text' if column in TEXT_COLUMNS else 'bigint'} AS {column}"
+            for column in OPTIONAL_TABLES[table].split()
+        )
+        return sql.SQL(self.database.render("sources/moodle/site:no_rows", columns=sql.SQL(columns)))
 
     def render(self, query: str, /, **parameters: Any) -> str:
         return self.database.render(f"sources/moodle/{query}", **self.parameters | parameters)
