@@ -28,6 +28,30 @@ JOIN core.assessments USING (term_code, course_code)
 WHERE known_from <= as_of AND as_of < known_until AND max_score > 0;
 ANALYZE coursework_plan;
 
+-- name: create_assumed
+-- A gradebook that was imported once, at the end, has no earlier weeks to replay. For training alone, its marks
+-- are taken to have come two weeks after each deadline, or else at even intervals. A NULL date assumes nothing.
+DROP TABLE IF EXISTS pg_temp.coursework_assumed;
+CREATE TEMPORARY TABLE coursework_assumed AS
+WITH undated AS (
+    SELECT term_code, course_code, start_date, end_date
+    FROM (SELECT term_code, course_code, min(known_from) AS first_date FROM core.marks GROUP BY 1, 2) AS marked
+    JOIN core.offerings USING (term_code, course_code)
+    WHERE first_date >= end_date - (end_date - start_date) / 10 AND end_date <= %(as_of)s::date
+        AND (term_code, course_code) NOT IN (
+            SELECT DISTINCT term_code, course_code FROM core.submissions WHERE known_from <= %(as_of)s::date
+        )
+)
+SELECT term_code, course_code, assessment_id, coalesce(
+    due_date + 14,
+    start_date + ((end_date - start_date) * cume_dist() OVER (
+        PARTITION BY term_code, course_code ORDER BY position, assessment_id
+    ))::int
+) AS assumed_date
+FROM undated JOIN core.assessments USING (term_code, course_code)
+WHERE %(as_of)s::date IS NOT NULL AND known_from <= %(as_of)s::date AND %(as_of)s::date < known_until;
+ANALYZE coursework_assumed;
+
 -- name: plan
 SELECT night_id, class_size, title, category, weight, due_day FROM coursework_plan ORDER BY night_id, item
 
@@ -44,6 +68,11 @@ WITH fact AS (
     UNION ALL
     SELECT term_code, course_code, student_id, assessment_id, known_from, least(known_until, due_date), NULL, true
     FROM core.extensions
+    UNION ALL
+    SELECT term_code, course_code, student_id, assessment_id, assumed_date, 'infinity',
+        CASE WHEN status = 'marked' THEN score END, status <> 'marked'
+    FROM core.marks JOIN coursework_assumed USING (term_code, course_code, assessment_id)
+    WHERE status <> 'unmarked' AND known_from <= %(as_of)s::date AND %(as_of)s::date < known_until
 ), night AS (
     SELECT term_code, course_code, as_of, min(row_id) AS night_id FROM cohort GROUP BY 1, 2, 3
 ), known AS MATERIALIZED (

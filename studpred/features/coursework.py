@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -61,7 +62,7 @@ class Gradebook:
         """By assessment: most of what was handed in has its mark."""
         return (~np.isnan(self.scores)).sum(0) >= EXPECTED_SHARE * self.is_handed_in.sum(0).clip(min=1)
 
-    def summarise(self) -> np.ndarray:
+    def summarise(self, progress: float) -> np.ndarray:
         """Students × `SUMMARY`. A lead is measured against the class, so it carries between courses."""
         if not len(self.weights):
             return np.zeros((len(self.scores), len(SUMMARY)), np.float32)
@@ -85,7 +86,8 @@ class Gradebook:
             is_missed @ self.weights / max(self.is_expected @ self.weights, 1e-9),
             is_missed[:, latest_expected],
             hand_in_gaps.sum(1) / np.sqrt(max(self.is_handed_in.any(0).sum(), 1)),
-            (is_marked | is_missed) @ self.weights,
+            # Half way through, a gradebook that lists only the work so far is not a finished course.
+            ((is_marked | is_missed) @ self.weights).clip(max=progress),
         ]
         return np.array(columns, np.float32).T
 
@@ -99,11 +101,16 @@ def join_whole_tables(warehouse: Database) -> Iterator[None]:
         warehouse.execute("features/coursework:free_planner")
 
 
-def load_coursework(warehouse: Database, cohort: pd.DataFrame) -> Examples:
-    """The cohort with its `progress` and the `SUMMARY` columns, and the details that `open_gradebooks` reads."""
+def load_coursework(warehouse: Database, cohort: pd.DataFrame, undated_as_of: date | None = None) -> Examples:
+    """The cohort with its `progress` and the `SUMMARY` columns, and the details that `open_gradebooks` reads.
+
+    With `undated_as_of`, gradebooks that had been imported whole by then are spread over their offerings.
+    """
     with join_whole_tables(warehouse):
         warehouse.execute("features/coursework:create_plan")
-        plan, work = (read_frame(warehouse, f"features/coursework:{part}") for part in ("plan", "work"))
+        warehouse.execute("features/coursework:create_assumed", as_of=undated_as_of)
+        plan = read_frame(warehouse, "features/coursework:plan")
+        work = read_frame(warehouse, "features/coursework:work", as_of=undated_as_of)
     rows = cohort.assign(
         night_id=cohort.assign(first=cohort.index)
         .groupby([*OFFERING_KEY, "as_of"])["first"]
@@ -113,7 +120,7 @@ def load_coursework(warehouse: Database, cohort: pd.DataFrame) -> Examples:
     details = {"plan": plan, "work": work.sort_values("row_id", ignore_index=True)}
     summary = np.zeros((len(rows), len(SUMMARY)), np.float32)
     for positions, _, _, gradebook in open_gradebooks(Examples(rows, details)):
-        summary[positions] = gradebook.summarise()
+        summary[positions] = gradebook.summarise(rows["progress"].iloc[positions[0]])
     return Examples(rows.join(pd.DataFrame(summary, rows.index, SUMMARY)), details)
 
 

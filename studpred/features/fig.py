@@ -5,7 +5,7 @@ from datetime import date
 import pandas as pd
 
 from studpred.errors import NotEnoughData
-from studpred.features.cohort import Cuts, load_cohort, load_outcomes
+from studpred.features.cohort import Cuts, choose_past_nights, load_cohort, load_outcomes
 from studpred.features.coursework import join_whole_tables, load_coursework
 from studpred.features.examples import Examples
 from studpred.settings import Settings
@@ -13,12 +13,21 @@ from studpred.warehouse.database import Database
 from studpred.warehouse.frames import read_frame
 
 
+class TrainingCuts(Cuts):
+    """Nights to learn from. Only these may show undated marks early, so scoring and backtests never do."""
+
+
+def choose_training(warehouse: Database, settings: Settings, as_of: date) -> Cuts:
+    return TrainingCuts(choose_past_nights(warehouse, settings, as_of).nights, as_of)
+
+
 def load_examples(warehouse: Database, settings: Settings, cuts: Cuts) -> Examples:
     """Beside each night's coursework, the details hold the records of offerings that had ended by the cut-off.
 
     Those are what a case library is made of. Only fitting reads them, and only for the students it was given.
     """
-    examples = load_coursework(warehouse, load_cohort(warehouse, cuts))
+    undated_as_of = cuts.as_of if isinstance(cuts, TrainingCuts) else None
+    examples = load_coursework(warehouse, load_cohort(warehouse, cuts), undated_as_of)
     if not warehouse.fetch_value("features/fig:has_marks", as_of=cuts.as_of):
         raise NotEnoughData(f"no marks had been given by {cuts.as_of}")
     with join_whole_tables(warehouse):

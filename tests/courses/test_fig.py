@@ -8,6 +8,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from studpred.errors import NotEnoughData
+from studpred.features.cohort import Cuts, choose_running
 from studpred.models.fig import FAMILY
 from studpred.models.fig.library import digest_students
 from studpred.pipeline.examples import load_training
@@ -40,6 +41,13 @@ def test_a_forecast_is_a_distribution_over_the_scale_best_first(model, night):
     assert np.allclose(shares.sum(axis=1), 1, atol=1e-3)
     assert np.allclose(shares.max(axis=1), found["probability"], atol=1e-3)
     assert np.allclose(shares["F"] + shares["withdrawn"], found["risk"], atol=1e-3)
+
+
+def test_the_regression_explains_itself_with_the_students_own_record(training, night, settings):
+    rows, words = night[0].rows, FAMILY.baseline.fit(*training, settings).predict(night[0])["explanation"]
+    stated = words.str.extract(r"a mean mark of (\d+)%")[0].astype(float)
+    assert np.allclose(stated, 100 * rows["mean_mark"].where(rows["has_mark"] > 0), atol=0.51, equal_nan=True)
+    assert (words.str.contains("missed work") == (rows["has_missed"] > 0)).all()
 
 
 def test_explanations_count_students_and_name_the_fallback(model, night, load_night):
@@ -123,3 +131,29 @@ def test_later_facts_change_no_forecast(model, night, load_night, changed):
     query(changed, "DELETE FROM core.submissions WHERE known_from > %s", on("T3", 65))
     query(changed, "DELETE FROM core.results WHERE term_code = 'T3'")
     assert_frame_equal(model.report(load_night(65)), model.report(night[0]))
+
+
+def test_it_learns_from_gradebooks_imported_once_at_the_end(model, night, changed, settings):
+    query(changed, "DELETE FROM core.submissions WHERE term_code < 'T3'")
+    query(changed, "UPDATE core.assessments SET due_date = NULL WHERE term_code < 'T3'")
+    for term_code in ("T1", "T2"):
+        query(
+            changed,
+            "UPDATE core.marks SET known_from = %s WHERE term_code = %s",
+            on(term_code, 100),
+            term_code,
+        )
+    undated = FAMILY.model.fit(*load_training(changed, settings, FAMILY, on("T3", -1)), settings)
+    dated_loss, loss = (
+        FAMILY.measure(fitted.predict(night[0]), night[1])["log loss"] for fitted in (model, undated)
+    )
+    assert loss < dated_loss + 0.05
+    # A backtest of such a term is still shown only what was known.
+    replayed = Cuts(choose_running(changed, settings, on("T2", 65)).nights, on("T3", 0))
+    assert not FAMILY.load(changed, settings, replayed).rows["has_mark"].any()
+
+
+def test_past_grades_without_past_marks_are_not_enough_history(changed, settings):
+    query(changed, "DELETE FROM core.marks WHERE term_code < 'T3'")
+    with pytest.raises(NotEnoughData, match="marks and grades"):
+        FAMILY.baseline.fit(*load_training(changed, settings, FAMILY, on("T3", 65)), settings)

@@ -96,8 +96,9 @@ PAST = build_plan(("essay 1", "essay", 20), ("quiz", "quiz", 40), ("essay 2", "e
         ([("project", "essay", 78)], {0: 2}),
         ([("quiz", "quiz", 10), ("essay 1", "essay", 50)], {0: 1, 1: 0}),
         ([("a", "essay", np.nan), ("b", "quiz", np.nan), ("c", "essay", np.nan)], {0: 0, 1: 1, 2: 2}),
+        ([("a", "essay", np.nan)], {0: 0}),
     ],
-    ids=["renamed", "added", "dropped", "moved", "undated"],
+    ids=["renamed", "added", "dropped", "moved", "undated", "undated and unfinished"],
 )
 def test_assessments_are_lined_up_across_years(items, pairs):
     assert dict(zip(*align(build_plan(*items), PAST), strict=True)) == pairs

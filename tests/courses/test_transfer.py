@@ -6,6 +6,7 @@ from pandas.testing import assert_frame_equal
 from studpred.errors import NotEnoughData
 from studpred.models.risk import compute_auc
 from studpred.models.transfer import FAMILY
+from studpred.pipeline.examples import load_training
 from tests.courses.invented import on
 from tests.support import query
 
@@ -81,3 +82,9 @@ def test_a_first_night_with_no_clicks_or_assessments_is_scored(model, load_night
     risks = model.predict(examples)["risk"]
     assert risks.between(0.02, 0.9).all()
     assert (risks.round(5).groupby(examples.rows["course_code"]).nunique() == 1).all()
+
+
+def test_marks_that_training_never_saw_are_ignored(night, load_night, changed, settings):
+    query(changed, "DELETE FROM core.marks; DELETE FROM core.submissions")
+    model = FAMILY.model.fit(*load_training(changed, settings, FAMILY, on("T3", -1)), settings)
+    assert_frame_equal(model.predict(night[0]), model.predict(load_night(65)))

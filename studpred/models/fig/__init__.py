@@ -6,7 +6,7 @@ After Karamouzis, "A CBR System for Predicting Student Achievement".
 import numpy as np
 import pandas as pd
 
-from studpred.features.fig import load_examples, load_grades
+from studpred.features.fig import choose_training, load_examples, load_grades
 from studpred.models.family import Family
 from studpred.models.fig.model import CaseModel
 from studpred.models.fig.regression import GradeRegression
@@ -39,6 +39,7 @@ FAMILY = Family(
     datasets=("enrolments", "assessments", "marks", "submissions", "extensions"),
     load=load_examples,
     load_labels=load_grades,
+    choose_training=choose_training,
     loss_name="log loss",
     compute_losses=compute_log_losses,
     measure=measure_grades,

@@ -13,8 +13,8 @@ FAR_DAYS = 35
 
 def align(plan: Plan, past: Plan) -> tuple[np.ndarray, np.ndarray]:
     """The numbers of the matched assessments in each plan. Each is used at most once."""
-    places, past_places = ((np.arange(len(side.weights)) + 0.5) / len(side.weights) for side in (plan, past))
-    by_order = 1 - np.abs(places[:, None] - past_places) * min(len(places), len(past_places)) / 2
+    # Counted from the start, because this year's list may stop at the work set so far.
+    by_order = 1 - np.abs(np.arange(len(plan.weights))[:, None] - np.arange(len(past.weights))) / 2
     by_date = 1 - np.abs(plan.due_days[:, None] - past.due_days) / FAR_DAYS
     affinity = (
         2.0 * ((plan.titles[:, None] == past.titles) & (past.titles != ""))

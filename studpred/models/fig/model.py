@@ -108,7 +108,9 @@ class CaseModel(GradeRegression):
             queries, weights = describe(gradebook, plan, is_compared)
             cases = np.vstack([describe(book, plan, is_compared)[0] for _, _, book in replays])
             grades = np.concatenate([past.grades[is_present] for past, is_present, _ in replays])
-            expected = self.estimate(np.vstack([book.summarise() for _, _, book in replays]), progress[first])
+            expected = self.estimate(
+                np.vstack([book.summarise(progress[first]) for _, _, book in replays]), progress[first]
+            )
             evidence = np.hstack([grade_rows[grades], expected], dtype=np.float32)
             students = np.concatenate([past.students[is_present] for past, is_present, _ in replays])
             yield Comparison(positions, queries[lines], cases, weights, evidence, students)

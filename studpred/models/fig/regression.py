@@ -54,8 +54,10 @@ class GradeRegression(Model):
         from sklearn.linear_model import LogisticRegression
 
         rows = examples.rows
-        if rows["student_id"].nunique() < MIN_STUDENTS:
-            raise NotEnoughData(f"not enough history: it takes the grades of {MIN_STUDENTS} past students")
+        if rows.loc[rows["has_mark"] > 0, "student_id"].nunique() < MIN_STUDENTS:
+            raise NotEnoughData(
+                f"not enough history: it takes the marks and grades of {MIN_STUDENTS} past students"
+            )
         model = cls({}, {"scale": order_grades(rows, labels, settings).to_numpy().tolist()})
         grades, count = model.number_grades(labels), len(model.meta["scale"])
         drawn = np.random.default_rng(settings.training.seed).permutation(len(rows))[:MAX_ROWS]
@@ -100,8 +102,11 @@ class GradeRegression(Model):
 
 
 def describe_estimates(rows: pd.DataFrame, reason: str) -> np.ndarray:
-    sentences = [
-        f"{reason}No marks yet, so this is how past students of all courses did.",
-        f"{reason}Estimated from how marks and missed work led to grades across all courses.",
-    ]
-    return np.array(sentences, object)[(rows["assessed_share"] > 0).to_numpy(int)]
+    def describe(has_mark: float, mean_mark: float, has_missed: float) -> str:
+        facts = [f"a mean mark of {mean_mark:.0%}"] * bool(has_mark) + ["missed work"] * bool(has_missed)
+        if not facts:
+            return f"{reason}No marks yet, so this is how past students of all courses did."
+        return f"{reason}Estimated from how past students of all courses did after {' and '.join(facts)}."
+
+    records = rows[["has_mark", "mean_mark", "has_missed"]].to_numpy().tolist()
+    return np.array([describe(*record) for record in records], object)

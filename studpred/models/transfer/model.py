@@ -61,7 +61,9 @@ class TransferModel(Model):
         types = sorted(name.removeprefix(MIX) for name in usage.index[usage > 0])
         model = cls({}, {"inputs": ["progress", *SUMMARY, *ACTIVITY, *(STANDING + name for name in types)]})
         values = rows[model.meta["inputs"]].to_numpy(np.float32)
-        model.arrays |= {"centre": values.mean(0), "spread": values.std(0).clip(min=0.1)}
+        # An input that never varied keeps its random starting weights, so it must stay at zero when scoring too.
+        spread = np.where(np.ptp(values, axis=0) > 0, values.std(0).clip(min=0.1), np.inf)
+        model.arrays |= {"centre": values.mean(0), "spread": spread}
         inputs = model.scale(rows)
 
         by_course = rows.groupby("course_code").indices
