@@ -64,6 +64,10 @@ def load_term(warehouse: Database, settings: Settings, term_code: str, rows: pd.
         load_work(warehouse, term_code, rows),
         load_activity(warehouse, term_code, rows),
     ]
+    return assemble(rows, parts)
+
+
+def assemble(rows: pd.DataFrame, parts: list[pd.DataFrame]) -> pd.DataFrame:
     # Whole numbers become floats too, since whether they hold a NaN must not change their type.
     rows = pd.concat([rows, *(narrow(part.reindex(rows.index)) for part in parts)], axis="columns").copy()
     classes = rows["class_id"]

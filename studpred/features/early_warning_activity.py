@@ -23,10 +23,14 @@ TYPE_PREFIX = "type_standing:"
 
 
 def load_activity(warehouse: Database, term_code: str, rows: pd.DataFrame) -> pd.DataFrame:
-    """For each of one term's `rows`. Silence is zero only where classmates show that the feed is alive."""
     found = read_frame(
         warehouse, "features/early_warning:activity", term_code=term_code, stale_days=STALE_DAYS
     )
+    return summarise_activity(found, rows, count_lag_days(warehouse, rows["as_of"]))
+
+
+def summarise_activity(found: pd.DataFrame, rows: pd.DataFrame, lag_days: pd.Series) -> pd.DataFrame:
+    """For each of one term's `rows`. Silence is zero only where classmates show that the feed is alive."""
     classes = rows["class_id"]
     own_days = combine_bits(found["day_bits"], rows.index.get_indexer(found["row_id"]), len(rows))
     class_days = combine_bits(own_days, classes, classes.max() + 1)[classes]
@@ -54,7 +58,7 @@ def load_activity(warehouse: Database, term_code: str, rows: pd.DataFrame) -> pd
         ),
         **compute_type_standings(found, classes),
         **{f"class_{name}": counts[name].groupby(classes).transform("median") for name in QUOTED_COUNTS},
-        activity_lag_days=count_lag_days(warehouse, rows["as_of"]),
+        activity_lag_days=lag_days,
     )
     return activity[is_active]
 

@@ -13,14 +13,18 @@ LATENESS_LIMIT_DAYS = 10
 
 
 def load_work(warehouse: Database, term_code: str, rows: pd.DataFrame) -> pd.DataFrame:
+    warehouse.execute("features/early_warning:create_pieces", term_code=term_code)
+    pieces = read_frame(warehouse, "features/early_warning:pieces").set_index("piece_id")
+    work = read_frame(warehouse, "features/early_warning:work", term_code=term_code)
+    return summarise_work(pieces, work, rows)
+
+
+def summarise_work(pieces: pd.DataFrame, work: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
     """By `row_id`, for the students whose class has any work in play.
 
     Work is overdue only if its gradebook has been heard from since: it did not fall due in the last days,
     while loads were failing, and something has been recorded on or after its due date.
     """
-    warehouse.execute("features/early_warning:create_pieces", term_code=term_code)
-    pieces = read_frame(warehouse, "features/early_warning:pieces").set_index("piece_id")
-    work = read_frame(warehouse, "features/early_warning:work", term_code=term_code)
     # Pieces are numbered by due date, so each student's last row is their latest work.
     work = work.sort_values(["row_id", "piece_id"], ignore_index=True)
     by_piece = work.groupby("piece_id")
