@@ -1,6 +1,6 @@
 """Loads three public data sets through `studpred import`, each into a warehouse of its own.
 
-    python benchmarks/load_public_data.py DATA_FOLDER OUTPUT_FOLDER [NAME ...] [--server URL]
+    python -m benchmarks.load_public_data DATA_FOLDER OUTPUT_FOLDER [NAME ...] [--server URL]
 
 OUTPUT_FOLDER/NAME gets the settings, the prepared files and, without --server, an embedded warehouse.
 None of the three says in which year it was collected, and each lacks some ids. What is made up for it is

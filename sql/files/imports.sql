@@ -23,6 +23,9 @@ SELECT assessment_id, title, category, weight, max_score, due_date
 FROM core.assessments
 WHERE (term_code, course_code) = (%(term_code)s, %(course_code)s) AND known_until = 'infinity'
 
+-- name: has_system
+SELECT EXISTS (SELECT FROM core.identities WHERE id_system = %(name)s)
+
 -- name: wordings
 SELECT item_code, question FROM core.survey_questions
 

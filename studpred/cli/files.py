@@ -92,6 +92,9 @@ def import_(
         str | None, _describe("NAME", "For text other than Unicode or Windows-1252.", parser=parse_encoding)
     ] = None,
     sheet: Annotated[str | None, _describe("NAME", "The sheet of a workbook.")] = None,
+    id_system: Annotated[
+        str | None, _describe("NAME", "The system in identities whose ids the file has, such as cards.")
+    ] = None,
     source: Annotated[str | None, _describe("NAME", "Replace what was imported under this name.")] = None,
 ) -> None:
     """Import a gradebook, a survey or any dataset from a file.
@@ -114,6 +117,7 @@ def import_(
         time_zone=time_zone,
         encoding=encoding,
         sheet=sheet,
+        id_system=id_system,
         source=source,
     )
     if dry_run:

@@ -43,11 +43,7 @@ def read_file(
 def import_file(warehouse: Database, settings: Settings, kind: str, path: Path, options: Options) -> str:
     """All or nothing. Returns a closing line for the user."""
     as_of = settings.resolve_as_of(options.as_of)
-    if options.source in (MOODLE, *settings.sources):
-        raise StudpredError(f"{options.source} is a database source. Give --source a name of its own.")
-    if options.source and kind == GRADEBOOK:
-        # Replacing would remove students whom other gradebooks share, and the marks' history.
-        raise StudpredError("A gradebook takes no --source. Its next snapshot takes over from the last.")
+    _check_options(warehouse, settings, kind, options)
     wordings = dict(warehouse.fetch("files/imports:wordings")) if kind == "survey" else None
     reading = read_file(kind, path, options, settings, wordings)
     for note in reading.notes:
@@ -63,7 +59,7 @@ def import_file(warehouse: Database, settings: Settings, kind: str, path: Path, 
             as_of = settings.resolve_as_of(reading.snapshot_date)
             if not fit_gradebook(warehouse, reading, source, options):
                 return "This snapshot and a later one are imported already, so nothing changed."
-        load_frames(warehouse, settings, source, reading.frames, as_of)
+        load_frames(warehouse, settings, source, reading.frames, as_of, id_system=options.id_system)
         if kind == "survey":
             warehouse.execute(
                 "files/imports:finish_survey",
@@ -72,6 +68,20 @@ def import_file(warehouse: Database, settings: Settings, kind: str, path: Path, 
                 questions=list(reading.wordings.values()),
             )
     return f"Imported as the source {source}."
+
+
+def _check_options(warehouse: Database, settings: Settings, kind: str, options: Options) -> None:
+    if options.source in (MOODLE, *settings.sources):
+        raise StudpredError(f"{options.source} is a database source. Give --source a name of its own.")
+    if options.source and kind == GRADEBOOK:
+        # Replacing would remove students whom other gradebooks share, and the marks' history.
+        raise StudpredError("A gradebook takes no --source. Its next snapshot takes over from the last.")
+    if options.id_system and kind in ("oulad", GRADEBOOK, "contacts", "students", "identities"):
+        raise StudpredError(
+            f"A file of {kind} must hold the student ids themselves, so it takes no --id-system."
+        )
+    if options.id_system and not warehouse.fetch_value("files/imports:has_system", name=options.id_system):
+        raise StudpredError(f"No identities have the id_system {options.id_system}. Import those first.")
 
 
 def _name_source(kind: str, path: Path, options: Options) -> str:

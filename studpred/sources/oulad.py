@@ -104,7 +104,14 @@ def read_oulad(folder: Path, options: Options, settings: Settings) -> Reading:
 def _build_student_records(
     people: pd.DataFrame, registrations: pd.DataFrame, offerings: pd.DataFrame
 ) -> dict[str, pd.DataFrame]:
-    rows = people.merge(registrations, how="left").merge(offerings, how="left")
+    people = people.assign(grade=people["grade"].str.title())
+    rows = people.merge(registrations, how="outer", indicator=True).merge(offerings, how="left")
+    if unpaired := (rows["_merge"] != "both").sum():
+        # Without its registration, an enrolment would lose its withdrawal.
+        raise StudpredError(
+            f"studentInfo and studentRegistration disagree: only one of them has {count_of(unpaired, 'enrolment')}. "
+            "Use the files of one download."
+        )
     rows = rows.sort_values("start_date", kind="stable").assign(
         enrolled_date=lambda rows: _find_dates(rows, "date_registration"),
         withdrawn_date=lambda rows: _find_dates(rows, "date_unregistration"),

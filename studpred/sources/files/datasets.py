@@ -13,7 +13,7 @@ from studpred.sources.description import EVENT_ID, Column, Kind
 from studpred.sources.files.grid import simplify
 from studpred.sources.files.marks import read_marks, refuse_unknown_marks
 from studpred.sources.files.options import Options, Reading, count_of
-from studpred.sources.files.sheet import STUDENT_HEADINGS, Sheet
+from studpred.sources.files.sheet import STUDENT_HEADINGS, Sheet, simplify_cells
 
 CONTACT_COLUMNS = (STUDENT, Column("contact_date", "date", is_required=True), Column("contact_note"))
 OTHER_HEADINGS = {
@@ -133,10 +133,13 @@ def _read_column(sheet: Sheet, column: Column, position: int) -> pd.Series:
     if column.type in ("date", "timestamptz"):
         times = sheet.read_times(cells)
         return times.dt.normalize() if column.type == "date" else times
+    if column.allowed:
+        words = simplify_cells(cells).map({simplify(word): word for word in column.allowed})
+        return words.astype("str").fillna(cells).where(cells != "")
     if column.type == "text":
-        texts = sheet.read_ids(position)
-        if column.allowed:
-            return texts.str.lower().str.replace(" ", "_")
+        texts = (
+            sheet.read_ids(position) if column.name.endswith(("_id", "_code")) else cells.where(cells != "")
+        )
         # NA is somebody's id, but NULL in an optional column is how a database tool writes nothing.
         return texts if column.is_required else texts.mask(texts.isin(["NULL", "\\N"]))
     numbers = sheet.read_numbers(cells, is_whole=column.type == "integer")

@@ -65,7 +65,7 @@ def parse_times(
     offsets = offsets.astype("timedelta64[s]").mask(is_epoch, pd.Timedelta(0))
 
     has_offset = offsets.notna()
-    is_local = ~has_offset & (clock != "") & times.notna()
+    is_local = ~has_offset & ((clock != "") | (days != times.dt.normalize())) & times.notna()
     # The hour that repeats when the clocks go back lies within one day, so either reading will do.
     local = times[is_local].dt.tz_localize(zone, ambiguous=False, nonexistent="shift_forward")
     stated = (times - offsets)[has_offset].dt.tz_localize("UTC")

@@ -42,9 +42,8 @@ def read_gradebook(path: Path, options: Options, settings: Settings) -> Reading:
     name_columns = [
         column for column, text in sheet.headings.items() if simplify(text) in map(simplify, NAME_HEADINGS)
     ]
-    labels = sheet.rows[sorted({min(sheet.headings), id_column, *name_columns})]
-    facts = _take_fact_rows(sheet, labels)
-    _keep_students(sheet, form, id_column, labels)
+    facts = _take_fact_rows(sheet, sorted({id_column, *name_columns}))
+    _keep_students(sheet, form, id_column)
 
     result_column = sheet.choose("result")
     others = {
@@ -75,12 +74,14 @@ def read_gradebook(path: Path, options: Options, settings: Settings) -> Reading:
         "assessments": assessments[["assessment_id", "title", "category", "max_score", "weight", "due_date"]]
         .astype({"category": "str", "max_score": float, "weight": float})
         .assign(**offering, position=assessments.index + 1),
-        "marks": pd.concat(
-            students.join(marks).assign(
-                **offering, assessment_id=assessment.assessment_id, known_date=known_date
-            )
-            for (assessment, marks), known_date in zip(marked, known_dates, strict=True)
-        ).reset_index(drop=True),
+        "marks": pd.concat(marks for _, marks in marked)
+        .join(students)
+        .reset_index(drop=True)
+        .assign(
+            **offering,
+            assessment_id=assessments["assessment_id"].array.repeat(len(students)),
+            known_date=known_dates.array.repeat(len(students)),
+        ),
     }
     if result_column is not None:
         results = students.join(_read_results(sheet, result_column), how="inner")
@@ -99,30 +100,31 @@ def read_gradebook(path: Path, options: Options, settings: Settings) -> Reading:
     return sheet.reading
 
 
-def _take_fact_rows(sheet: Sheet, labels: pd.DataFrame) -> dict[str, pd.DataFrame]:
+def _take_fact_rows(sheet: Sheet, person_columns: list[int]) -> dict[str, pd.DataFrame]:
     """Each fact's row, or no row where the file has none."""
-    words = labels.apply(simplify_cells)
-    word_counts = (words != "").sum(axis=1)
-    # A student may be called Max, but then has an id beside the name.
-    rows = {
-        fact: words.index[words.isin(set(map(simplify, names))).sum(axis=1) == word_counts.clip(lower=1)]
-        for fact, names in FACT_LABELS.items()
-    }
+    words = sheet.rows[sorted({0, *person_columns})].apply(simplify_cells)
+    rows = {}
+    for fact, names in FACT_LABELS.items():
+        is_label = words.isin(set(map(simplify, names)))
+        # A student may be called Max, but then has an id or another name beside it.
+        rows[fact] = words.index[
+            is_label.any(axis=1) & (is_label | (words == ""))[person_columns].all(axis=1)
+        ]
     fact_rows = [number for numbers in rows.values() for number in numbers]
     # Below the marks, "Max" is the highest of them.
-    is_below = (word_counts.drop(fact_rows) > 0).reindex(words.index, fill_value=False).cummax()
+    is_below = ((words[person_columns] != "").any(axis=1) & ~words.index.isin(fact_rows)).cummax()
     highest = words.index[is_below & words.isin(["max", "maximum"]).any(axis=1)]
     facts = {fact: sheet.rows.loc[numbers.difference(highest)[:1]] for fact, numbers in rows.items()}
     sheet.rows = sheet.rows.drop(fact_rows)
     return facts
 
 
-def _keep_students(sheet: Sheet, form: GradebookFormat, id_column: int, labels: pd.DataFrame) -> None:
+def _keep_students(sheet: Sheet, form: GradebookFormat, id_column: int) -> None:
     if form is formats.CANVAS:
-        first, *others = (cells for _, cells in labels.loc[sheet.rows.index].items())
-        names = simplify_cells(sum(others, first))
+        names = simplify_cells(_read_names(sheet, id_column).fillna(""))
+        is_policy = (names == "") & (sheet.rows[id_column] == "")
         sheet.drop(names.isin(["studenttest", "teststudent"]), "Canvas's test student")
-        sheet.drop(names == "", "Canvas's posting policy")
+        sheet.drop(is_policy, "Canvas's posting policy")
     sheet.drop(sheet.rows[id_column].str.fullmatch(SUMMARY_LABEL, case=False), "a summary of the class")
     sheet.drop(sheet.rows[id_column] == "", "no student id")
     sheet.drop(sheet.rows.duplicated(), "the same as an earlier row")
@@ -183,7 +185,7 @@ def _read_column(sheet: Sheet, assessment: Assessment, settings: Settings) -> pd
         if not is_percentage.all() and assessment.max_score not in (None, 100):
             sheet.refuse(cells, is_percentage, "is a percentage among points. Write all of them in one way.")
         assessment.max_score = 100
-    letters = find_grade_scores(cells, settings.grading).where(marks["score"].isna())
+    letters = find_grade_scores(cells[marks["score"].isna()], settings.grading).reindex(cells.index)
     if letters.count() > marks["score"].count():
         assessment.max_score = assessment.max_score or 100
         marks["score"] = marks["score"].fillna(letters * assessment.max_score / 100)

@@ -3,7 +3,6 @@
 import csv
 import gzip
 import io
-import math
 import re
 import unicodedata
 import zipfile
@@ -13,8 +12,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
 import pandas as pd
+from bs4 import UnicodeDammit
 from python_calamine import CalamineError, CalamineWorkbook
 
 from studpred.errors import StudpredError
@@ -25,7 +24,6 @@ MAX_CELLS = 100_000_000
 MAX_COLUMNS = 5_000
 HEADER_ROWS = 50
 SAMPLE_BYTES = 1_000_000
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", ":": "colons"}
 WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 # 1.234 is a thousand and more in Berlin, and little more than one in Boston.
@@ -83,20 +81,16 @@ def _read_bytes(path: Path) -> bytes:
 
 
 def _read_utf8(path: Path, encoding: str | None) -> bytes:
-    # A table of codes is not prose, so no amount of odd characters rules an encoding out.
-    text = charset_normalizer.from_bytes(
-        _read_bytes(path), cp_isolation=[encoding] if encoding else ENCODINGS, threshold=math.inf
-    ).best()
-    if text is None or b"\0" in text.output():  # PostgreSQL cannot store a null character
-        raise StudpredError(
-            f"{path.name} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
-            "Name its encoding, as in --encoding cp1251, or save it as CSV UTF-8 or .xlsx."
-        )
-    return text.output()
+    decoded = UnicodeDammit(_read_bytes(path), user_encodings=[encoding or "utf-8", "windows-1252"])
+    return (decoded.unicode_markup or "").encode()
 
 
 def _read_text(path: Path, known: Collection[str], options: Options) -> Grid:
     text = _read_utf8(path, options.encoding)
+    if b"\0" in text:
+        raise StudpredError(
+            f"{path.name} holds a null character, which cannot be stored. Save it again as CSV UTF-8 or .xlsx."
+        )
     try:
         samples = {separator: _split_sample(text, separator) for separator in SEPARATORS}
         separator = max(samples, key=lambda separator: _rate_split(samples[separator], known))
@@ -151,7 +145,9 @@ def _read_workbook(path: Path, known: Collection[str], options: Options) -> Grid
         with CalamineWorkbook.from_path(path) as workbook:
             names = workbook.sheet_names
             sheets = {
-                name: workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                name: workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                    skip_empty_area=False
+                )
                 for name in names
                 if options.sheet is None or simplify(name) == simplify(options.sheet)
             }

@@ -16,7 +16,9 @@ STATUSES = {
 def read_marks(sheet: Sheet, cells: pd.Series) -> pd.DataFrame:
     """`score` and `status`. The status is null where a cell is neither a number nor one of the words."""
     scores = sheet.try_numbers(cells)
-    statuses = cells.str.lower().map(STATUSES).astype("str").mask(scores.notna(), "marked")
+    statuses = (
+        cells[scores.isna()].str.lower().map(STATUSES).astype("str").reindex(cells.index, fill_value="marked")
+    )
     return pd.DataFrame({"score": scores, "status": statuses})
 
 

@@ -32,6 +32,7 @@ class Options:
     time_zone: ZoneInfo | None = None
     encoding: str | None = None
     sheet: str | None = None
+    id_system: str | None = None
     source: str | None = None
 
     @property

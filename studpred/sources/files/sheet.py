@@ -1,6 +1,7 @@
 """The one reader: a file's columns by heading, as text, ids, numbers or dates."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +17,7 @@ from studpred.sources.files.grid import AMBIGUOUS_NUMBER, read_grid, simplify
 from studpred.sources.files.options import Options, Reading, count_of
 
 MISSING = ["", "-", "--", "–", "—", "?", ".", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"]
+FOOTER_ROWS = 10
 SPACES = " \t\r\n\u00a0\u202f\u200b\ufeff"
 STUDENT_HEADINGS = (
     "student id",
@@ -31,6 +33,8 @@ STUDENT_HEADINGS = (
     "roll no",
     "sid",
 )
+# Nearly every cell is like this, has one reading, and so is converted in bulk.
+PLAIN_NUMBER = r"-?[0-9]+([.,]([0-9][0-9]?|[0-9]{4,}))?"
 # By decimal mark. The other mark, a space or an apostrophe may group the thousands.
 NUMBER_PATTERNS = {
     point: re.compile(
@@ -48,13 +52,23 @@ class Sheet:
         grid = read_grid(path, {simplify(name) for name in (*known, *options.column.values())}, options)
         self.form, self._separator = grid.form, grid.separator
         self.reading = Reading()
-        self.headings = {column: " ".join(text.split()) for column, text in enumerate(grid.headings)}
+        self.headings = {column: _regularise(text) for column, text in enumerate(grid.headings)}
         self.rows = grid.rows.apply(_tidy) if len(grid.rows) else grid.rows
         self.rows = self.rows[(self.rows != "").any(axis=1)]
         is_header = self.rows.eq([text.strip(SPACES) for text in grid.headings]).all(axis=1)
         self.drop(is_header, "the header again")
+        self._drop_footer()
+        # Rows that a reader takes out later still show how the file writes its dates and numbers.
+        self._all_rows = self.rows
         for heading in options.ignore:
             del self.headings[self._find_named(heading, "--ignore")]
+
+    def _drop_footer(self) -> None:
+        last = self.rows.tail(FOOTER_ROWS)
+        label, gaps = last[0], (last == "").sum(axis=1)
+        is_total = label.str.fullmatch(r"(grand )?(totals?|average):?", case=False) & (gaps > 0)
+        is_remark = label.str.contains(" ") & (gaps == max(last.shape[1] - 1, 1))
+        self.drop((is_total | is_remark)[::-1].cummin()[::-1], "a total or remark below the table")
 
     def find(self, *headings: str) -> int | None:
         """The column with the first of these headings that the file has."""
@@ -107,26 +121,43 @@ class Sheet:
     def refuse(self, cells: pd.Series, is_wrong: pd.Series, problem: str) -> NoReturn:
         raise StudpredError(f"{self.name}: {self.describe(cells, is_wrong)} {problem}")
 
+    def question(self, cells: pd.Series, is_open: pd.Series, problem: str) -> None:
+        """Like `refuse`, but reading goes on. One example of each problem is enough."""
+        if is_open.any() and not any(need.endswith(problem) for need in self.reading.needs):
+            self.reading.require(f"{self.describe(cells, is_open)} {problem}")
+
     def read_ids(self, column: int) -> pd.Series:
         cells = self.rows[column]
-        is_rounded = cells.str.fullmatch(r"\d[.,]\d+[eE]\+\d+")
-        if is_rounded.any():
-            self.refuse(cells, is_rounded, "was rounded by a spreadsheet. Export that column again as text.")
+        texts = pd.Series(cells.unique())[lambda texts: texts != ""]
+        if len(rounded := texts[texts.str.fullmatch(r"\d([.,]\d+)?[eE]\+\d+")]):
+            self.refuse(
+                cells, cells.isin(rounded), "was rounded by a spreadsheet. Export that column as text."
+            )
+        # A program that took the ids for numbers has added a decimal to every one.
+        if texts.str.fullmatch(r"\d+[.,]0").all():
+            cells = cells.str[:-2]
         return cells.where(cells != "")
 
     def try_numbers(self, cells: pd.Series) -> pd.Series:
         """NaN for each cell that is not a number. A per cent sign is passed over."""
         positions, texts = pd.factorize(cells)
-        numbers = np.full(len(texts), np.nan)
-        for position, text in enumerate(texts):
-            plain = " ".join(text.lower().replace("−", "-").removesuffix("%").split())
+        is_plain = texts.str.fullmatch(PLAIN_NUMBER)
+        numbers, is_open = np.full(len(texts), np.nan), np.zeros(len(texts), bool)
+        numbers[is_plain] = texts[is_plain].str.replace(",", ".").astype("float64[pyarrow]")
+        for position, text in zip(np.flatnonzero(~is_plain), texts[~is_plain], strict=True):
+            plain = _regularise(text).lower().replace("−", "-").removesuffix("%").strip()
             points = [point for point, pattern in NUMBER_PATTERNS.items() if pattern.fullmatch(plain)]
             if AMBIGUOUS_NUMBER.fullmatch(plain):
                 points = [self._decimal_mark or "."]
-                if not self._decimal_mark:
-                    self._require_decimal(cells, text)
+                is_open[position] = not self._decimal_mark
             if points:
                 numbers[position] = float(re.sub(rf"[^-+\de{points[0]}]", "", plain).replace(",", "."))
+        if is_open.any():
+            self.question(
+                cells,
+                pd.Series(is_open[positions], cells.index),
+                "may have decimals or thousands. Give --decimal point or --decimal comma.",
+            )
         return pd.Series(numbers[positions], index=cells.index, name=cells.name)
 
     def question_fractions(self, scores: pd.Series) -> None:
@@ -135,13 +166,6 @@ class Sheet:
             self.reading.require(
                 f"The column {self.headings[scores.name]!r} has nothing above 1, so it may hold fractions. "
                 "Multiply it by 100, or give an assessment's maximum as --out-of TITLE=1."
-            )
-
-    def _require_decimal(self, cells: pd.Series, text: str) -> None:
-        if not any("--decimal" in need for need in self.reading.needs):
-            self.reading.require(
-                f"{self.describe(cells, cells == text)} may have decimals or thousands. "
-                "Give --decimal point or --decimal comma."
             )
 
     @cached_property
@@ -154,7 +178,7 @@ class Sheet:
             for point in NUMBER_PATTERNS
             if any(
                 cells.str.fullmatch(rf"-?(\d+[{point}](\d\d?|\d{{4,}})|0[{point}]\d+) ?%?").any()
-                for _, cells in self.rows.items()
+                for _, cells in self._all_rows.items()
             )
         ]
         if len(shown) == 1:
@@ -176,11 +200,12 @@ class Sheet:
     def read_times(self, cells: pd.Series, zone: ZoneInfo | None = None) -> pd.Series:
         """Campus-local times. `zone` is the one that the file states for times without an offset."""
         cells = cells.mask(cells.str.lower().isin(MISSING), "")
-        order = self.options.date_order or self._date_order
-        if order is None and (is_open := dates.find_ambiguous(cells)).any():
-            self.reading.require(
-                f"{self.describe(cells, is_open)} may have the day or the month first. "
-                "Give --date-order dmy or --date-order mdy."
+        order = self.options.date_order
+        if not order and (is_open := dates.find_ambiguous(cells)).any() and not (order := self._date_order):
+            self.question(
+                cells,
+                is_open,
+                "may have the day or the month first. Give --date-order dmy or --date-order mdy.",
             )
         zone = self.options.time_zone or zone or self.campus_zone
         times, is_foreign = dates.parse_times(cells, order, zone, self.campus_zone)
@@ -190,21 +215,26 @@ class Sheet:
                 is_wrong,
                 f"is not a date{f' in {order} order' if order else ''}. Write it as YYYY-MM-DD.",
             )
-        if is_foreign.any():
-            self.reading.require(
-                f"{self.describe(cells, is_foreign)} is not in the time zone {zone}. "
-                "Name its zone, as in --time-zone America/Denver."
-            )
+        self.question(
+            cells,
+            is_foreign,
+            f"is not in the time zone {zone}. Name its zone, as in --time-zone America/Denver.",
+        )
         return times
 
     @cached_property
     def _date_order(self) -> dates.DateOrder | None:
-        return dates.infer_order(cells for _, cells in self.rows.items())
+        return dates.infer_order(cells for _, cells in self._all_rows.items())
 
 
 def simplify_cells(cells: pd.Series) -> pd.Series:
     positions, texts = pd.factorize(cells)
     return pd.Series(pd.array([*map(simplify, texts)], "str").take(positions), cells.index, name=cells.name)
+
+
+def _regularise(text: str) -> str:
+    """Single spaces, and ordinary digits and brackets for full-width ones."""
+    return " ".join(unicodedata.normalize("NFKC", text).split())
 
 
 def _tidy(cells: pd.Series) -> pd.Series:

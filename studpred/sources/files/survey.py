@@ -166,7 +166,7 @@ def _match_items(
 
 def _list_spellings(question: str) -> list[str]:
     """The whole question, then the statement alone of a grid's `Stem [Statement]` or `Stem - Statement`."""
-    question = re.sub(r"^\d+[.)] ", "", question)
+    question = re.sub(r"^\d+[.)] ", "", question).replace("–", "-").replace("—", "-")
     return [
         simplify(text)
         for text in (
@@ -202,18 +202,17 @@ def _read_ratings(sheet: Sheet, column: int, survey: Survey) -> pd.Series:
     ratings = ratings.fillna(
         sheet.try_numbers(texts[ratings.isna()].str.replace(NUMBERED_LABEL, r"\1\2", regex=True))
     )
-    is_unknown = ratings.isna() & (texts != "")
     is_outside = ratings.notna() & ~ratings.isin(range(1, survey.levels + 1))
-    if is_unknown.any() and not any("[survey.labels]" in need for need in sheet.reading.needs):
-        sheet.reading.require(
-            f"{sheet.describe(cells, is_unknown)} is not a known label. "
-            "Give the rating that each label stands for under [survey.labels] in studpred.toml."
-        )
-    if is_outside.any() and not any("survey.levels" in need for need in sheet.reading.needs):
-        sheet.reading.require(
-            f"{sheet.describe(cells, is_outside)} is not a rating from 1 to {survey.levels}. "
-            "Correct it or survey.levels, or export the answers as labels."
-        )
+    sheet.question(
+        cells,
+        ratings.isna() & (texts != ""),
+        "is not a known label. Give the rating that each label stands for under [survey.labels] in studpred.toml.",
+    )
+    sheet.question(
+        cells,
+        is_outside,
+        f"is not a rating from 1 to {survey.levels}. Correct it or survey.levels, or export the answers as labels.",
+    )
     return ratings.mask(is_outside)
 
 
@@ -245,8 +244,9 @@ def _make_response_ids(responses: pd.DataFrame, ratings: pd.DataFrame, form: Sur
     # A spreadsheet drops the seconds when it saves the file again.
     facts = responses.assign(submitted_date=responses["submitted_date"].dt.floor("min"))
     is_anonymous = responses["student_id"].isna()
-    facts = facts.join(ratings.where(is_anonymous, axis=0), rsuffix="_item").astype("str").fillna("")
-    keys = facts.iloc[:, 0].str.cat(facts.iloc[:, 1:], sep="\x1f")
+    facts = facts.astype("str").fillna("")
+    answers = ratings.fillna(0).to_numpy("uint8") * is_anonymous.to_numpy()[:, None]
+    keys = facts.iloc[:, 0].str.cat(facts.iloc[:, 1:], sep="\x1f") + [row.tobytes().hex() for row in answers]
     keys += "\x1f" + keys.groupby(keys).cumcount().astype("str")
     return keys.map(lambda key: hashlib.sha256(key.encode()).hexdigest()[:24])
 
