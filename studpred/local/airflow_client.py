@@ -17,7 +17,7 @@ from studpred.paths import find_bundled
 
 SOURCE_POOL_SLOTS = 2
 START_SECONDS = 600
-POLL_SECONDS = 1
+POLL_SECONDS = 2
 SILENCE_SECONDS = 30
 SHOWN_STATES = {"success": "", "failed": "FAILED", "up_for_retry": "will retry"}
 logger = logging.getLogger(__name__)

@@ -39,7 +39,8 @@ class Service:
 
     def __init__(self, command, environment, folder):
         folder.mkdir(exist_ok=True)
-        self.folder, self.environment = folder, {**os.environ, **environment}
+        self.folder = folder
+        self.environment = os.environ | {name: str(value) for name, value in environment.items()}
         self.log_file = folder / "service.log"
         with self.log_file.open("a") as log:
             self.process = subprocess.Popen(

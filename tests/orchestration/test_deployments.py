@@ -151,6 +151,56 @@ def local_night(start_existing_airflow, campus, create_database, extend_settings
 
 
 @pytest.mark.slow
+def test_celery_workers_that_share_no_folder_predict_the_same_though_one_is_killed(
+    request, campus, home, tmp_path
+):
+    overrides = {
+        **COMMON,
+        **campus.environment,
+        "STUDPRED_SCHEDULE": "off",
+        # Five minutes by default.
+        "AIRFLOW__SCHEDULER__TASK_INSTANCE_HEARTBEAT_TIMEOUT": "60",
+    }
+    with EmbeddedPostgres(home / "compose").running() as postgres, ExitStack() as stack:
+        compose = Compose(tmp_path, postgres, overrides)
+        compose.create_databases()
+        compose.start("prepare").complete()
+        services = {
+            name: stack.enter_context(compose.start(name))
+            for name in ("api-server", "redis", "scheduler", "dag-processor")
+        }
+        workers = [stack.enter_context(compose.start("worker", replica)) for replica in "12"]
+        airflow = connect(
+            compose.ports["api-server:8080"], compose.secrets["ADMIN_PASSWORD"], [*services.values()]
+        )
+        for name, service in [*services.items(), *(("worker", worker) for worker in workers)]:
+            wait_for(lambda: compose.is_healthy(name, service), airflow.pause)  # noqa: B023
+
+        assert airflow.follow(NIGHTLY, airflow.trigger(NIGHTLY, campus.as_of))
+        assert all(any(worker.folder.glob("logs/*/*/task_id=*")) for worker in workers)
+
+        def is_training(worker):
+            logs = worker.folder.glob("logs/*/*/task_id=retrain/*/*.log")
+            return any(
+                "Training " in text and "Post Execute" not in text
+                for text in (log.read_text() for log in logs)
+            )
+
+        victim = wait_for(lambda: next(filter(is_training, workers), None), airflow.pause)
+        victim.kill()
+        assert not compose.is_healthy("worker", victim)
+        (term_end,) = list_runs(airflow, TERM_END)
+        assert airflow.follow(TERM_END, term_end["dag_run_id"])
+        assert "retrain" in {
+            task["task_id"] for task in list_tasks(airflow, TERM_END) if task["try_number"] > 1
+        }
+
+        published = read_published(victim.environment["STUDPRED_DATABASE_URL"])
+    assert all(published.values())
+    assert published == read_published(request.getfixturevalue("local_night").url)
+
+
+@pytest.mark.slow
 def test_an_airflow_without_pandas_runs_the_steps_in_another_python(local_night, campus):
     with Database(local_night.url) as warehouse:
         assert {row.family for row in query(warehouse, "SELECT family FROM model.serving")} == set(
@@ -196,56 +246,6 @@ def test_a_scheduled_run_is_for_yesterday(start_existing_airflow, local_night, c
         path = f"dags/{NIGHTLY}/dagRuns/{run['dag_run_id']}/taskInstances/start"
         wait_for(lambda: airflow.call("GET", path)["state"] == "success", airflow.pause)
         assert read_as_of(airflow, run) == str(now.date() - timedelta(days=1))
-
-
-@pytest.mark.slow
-def test_celery_workers_that_share_no_folder_predict_the_same_though_one_is_killed(
-    local_night, campus, home, tmp_path
-):
-    overrides = {
-        **COMMON,
-        **campus.environment,
-        "STUDPRED_SCHEDULE": "off",
-        # Five minutes by default.
-        "AIRFLOW__SCHEDULER__TASK_INSTANCE_HEARTBEAT_TIMEOUT": "60",
-    }
-    with EmbeddedPostgres(home / "compose").running() as postgres, ExitStack() as stack:
-        compose = Compose(tmp_path, postgres, overrides)
-        compose.create_databases()
-        compose.start("prepare").complete()
-        services = {
-            name: stack.enter_context(compose.start(name))
-            for name in ("api-server", "redis", "scheduler", "dag-processor")
-        }
-        workers = [stack.enter_context(compose.start("worker", replica)) for replica in "12"]
-        airflow = connect(
-            compose.ports["api-server:8080"], compose.secrets["ADMIN_PASSWORD"], [*services.values()]
-        )
-        for name, service in [*services.items(), *(("worker", worker) for worker in workers)]:
-            wait_for(lambda: compose.is_healthy(name, service), airflow.pause)  # noqa: B023
-
-        assert airflow.follow(NIGHTLY, airflow.trigger(NIGHTLY, campus.as_of))
-        assert all(any(worker.folder.glob("logs/*/*/task_id=*")) for worker in workers)
-
-        def is_training(worker):
-            logs = worker.folder.glob("logs/*/*/task_id=retrain/*/*.log")
-            return any(
-                "Training " in text and "Post Execute" not in text
-                for text in (log.read_text() for log in logs)
-            )
-
-        victim = wait_for(lambda: next(filter(is_training, workers), None), airflow.pause)
-        victim.kill()
-        assert not compose.is_healthy("worker", victim)
-        (term_end,) = list_runs(airflow, TERM_END)
-        assert airflow.follow(TERM_END, term_end["dag_run_id"])
-        assert "retrain" in {
-            task["task_id"] for task in list_tasks(airflow, TERM_END) if task["try_number"] > 1
-        }
-
-        published = read_published(victim.environment["STUDPRED_DATABASE_URL"])
-    assert all(published.values())
-    assert published == read_published(local_night.url)
 
 
 def test_compose_has_no_default_secret_no_open_port_and_no_unwatched_service():
