@@ -3,7 +3,7 @@
 import base64
 import hashlib
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +30,7 @@ FAMILY_TITLES = {
 class SourceState:
     name: str
     summary: str
-    detail: str
+    details: list[str]
     is_sound: bool
 
 
@@ -61,7 +61,7 @@ def write_report(
     states = [_judge_source(source, yesterday, settings) for source in sources]
     if imports.file_count:
         latest = f"Latest on {_format_date(imports.latest.astimezone(settings.campus.time_zone))}"
-        details = " · ".join([latest, *_describe_rejects(imports.rows_rejected)])
+        details = [latest, *_describe_rejects(imports.rows_rejected)]
         states.append(SourceState("Files", f"{imports.file_count:,} imported", details, True))
     script = (TEMPLATES / "report.js").read_text(encoding="utf-8")
     page = (
@@ -73,13 +73,19 @@ def write_report(
             scope=scope,
             is_simulated=is_simulated,
             written_at=datetime.now(settings.campus.time_zone),
+            checked_on=yesterday + timedelta(days=1),
             totals=totals,
             sources=states,
             warnings=_list_warnings(totals.as_of, facts["prediction_dates"], states, yesterday, settings),
             has_outcomes=bool(lists["outcomes"]),
             family_titles=FAMILY_TITLES,
-            data={name: _pack(rows) for name, rows in lists.items()}
-            | {"nights": nights, "high_risk": settings.watchlist.high_risk, "levels": settings.survey.levels},
+            data={
+                **{name: _pack(rows) for name, rows in lists.items()},
+                "as_of": totals.as_of and _format_date(totals.as_of),
+                "nights": nights,
+                "high_risk": settings.watchlist.high_risk,
+                "levels": settings.survey.levels,
+            },
             script=script,
             script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         )
@@ -94,14 +100,14 @@ def _judge_source(source: Any, yesterday: date, settings: Settings) -> SourceSta
     details += _describe_rejects(source.rows_rejected)
     if source.failed_datasets:
         summary, is_sound = "Did not load", False
-        details.append(f"affects {', '.join(source.failed_datasets).replace('_', ' ')}")
+        details.append(f"Affects {', '.join(source.failed_datasets).replace('_', ' ')}")
     elif source.is_unfinished:
         summary, is_sound = "Load not finished", False
     elif _is_stale(last_good, yesterday, settings):
         summary, is_sound = "Out of date", False
     else:
         summary, is_sound = "Up to date", True
-    return SourceState(source.source, summary, " · ".join(details), is_sound)
+    return SourceState(source.source, summary, details, is_sound)
 
 
 def _describe_rejects(count: int) -> list[str]:

@@ -138,6 +138,7 @@ function drawRatings(outcome) {
 function openStudent(student) {
   const dialog = find("#student");
   const facts = [
+    ["As of", data.as_of],
     ["Flagged since", formatDay(student.flagged_since)],
     ["Last contact", student.contacted ? formatDay(student.contacted) : "None recorded"],
     ["Expected term average", student.average !== null && `${student.average}%`],
@@ -166,7 +167,7 @@ function openStudent(student) {
 
 // Lists. Only one page of rows is ever in the document, which keeps a large campus quick.
 
-function createList(section, pageSize, emptyMessage, columns) {
+function createList(section, pageSize, printedSize, emptyMessage, columns) {
   const part = (selector) => find(`${section} ${selector}`);
   let chosen = [], sorted = [], start = 0, sortColumn = null, direction = 1;
 
@@ -216,7 +217,7 @@ function createList(section, pageSize, emptyMessage, columns) {
       part("thead").scrollIntoView({ block: "nearest" });
     };
   }
-  addEventListener("beforeprint", () => draw(0, section === "#watchlist" ? PRINTED_ROWS : 4 * pageSize));
+  addEventListener("beforeprint", () => draw(0, printedSize));
   addEventListener("afterprint", () => draw());
   return show;
 }
@@ -228,7 +229,7 @@ const weekChange = (rows) =>
 // On a first list everyone is new, and marking them all would say nothing.
 const isEveryoneNew = students.every((student) => student.is_new);
 
-const showStudents = createList("#watchlist", 15, "No students to show.", [
+const showStudents = createList("#watchlist", 15, PRINTED_ROWS, "No students to show.", [
   { ...figure("#", "rank"), isLargestFirst: false },
   { title: "Student", style: "name", key: (student) => student.name ?? student.id, draw: (student) => [
     link(student.name ?? student.id, () => openStudent(student)),
@@ -244,14 +245,14 @@ const showStudents = createList("#watchlist", 15, "No students to show.", [
       drawLines(student.riskiest.reasons),
       small(others.length && `Also at risk in ${others.map((course) => course.course).join(", ")}`, student.note)];
   } },
-  { title: "Adviser", isUseful: students.some((student) => student.adviser !== null),
+  { title: "Adviser", style: "adviser", isUseful: students.some((student) => student.adviser !== null),
     key: (student) => student.adviser_name ?? student.adviser,
     draw: (student) => student.adviser_name ?? student.adviser ?? "–" },
   { ...figure("Flagged since", "flagged_since"), style: "tight", draw: (student) => [
     formatDay(student.flagged_since), small(student.contacted && `Contacted ${formatDay(student.contacted)}`)] },
 ]);
 
-const showCourses = createList("#courses", 10, "No courses to show.", [
+const showCourses = createList("#courses", 10, 40, "No courses to show.", [
   { title: "Course", key: (course) => course.course, draw: (course) => [
     course.high || course.medium ? link(nameCourse(course.course), () => showFlaggedIn(course.course))
       : html("b", {}, nameCourse(course.course))] },
@@ -265,7 +266,7 @@ const showCourses = createList("#courses", 10, "No courses to show.", [
   weekChange(courses),
 ]);
 
-const showOutcomes = createList("#outcomes", 8, "No survey outcomes to show.", [
+const showOutcomes = createList("#outcomes", 8, 8, "No survey outcomes to show.", [
   { title: "Course", style: "name", key: (row) => row.course, draw: (row) => [
     html("b", {}, row.course === null ? "No course named" : [row.course, row.title].filter(Boolean).join(" ")),
     small(row.term, `${formatCount(row.respondents)} respondents`)] },
