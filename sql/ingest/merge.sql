@@ -121,3 +121,19 @@ ON CONFLICT DO NOTHING
 
 -- name: analyze
 ANALYZE (SKIP_LOCKED) {core}
+
+-- name: take_turn
+-- Two sources must not both close one version, or drop one index. Loads take these locks in the datasets' order.
+SELECT pg_advisory_xact_lock(hashtextextended('studpred merge ' || %(dataset)s, 0))
+
+-- name: indexes
+SELECT indexrelid::regclass::text AS name, pg_get_indexdef(indexrelid) AS definition
+FROM pg_index JOIN pg_class ON pg_class.oid = indrelid
+WHERE indrelid = %(table)s::regclass AND NOT indisunique AND pg_has_role(relowner, 'USAGE')
+
+-- name: drop_index
+DROP INDEX {index}
+
+-- name: create_index
+SET LOCAL maintenance_work_mem = '256MB';
+{definition}

@@ -22,7 +22,10 @@ LEFT JOIN (SELECT * FROM core.fingerprints WHERE source = %(source)s AND dataset
 FULL JOIN outdated USING (term_code, course_code)
 
 -- name: has_fingerprints
-SELECT EXISTS (SELECT FROM core.fingerprints WHERE source = %(source)s AND dataset = %(dataset)s)
+SELECT EXISTS (SELECT FROM core.fingerprints WHERE source = %(source)s AND dataset = %(dataset)s AND fingerprint <> '')
+
+-- name: raw_rows
+SELECT {columns} FROM {raw}
 
 -- name: scope
 ({term_code}, {course_code}) IN (SELECT * FROM unnest(%(terms)s::text[], %(courses)s::text[]))
@@ -73,7 +76,3 @@ WITH staged AS (
     FROM changed WHERE source = id_system
 )
 UPDATE core.fingerprints SET fingerprint = '' WHERE source IN (SELECT id_system FROM changed) AND dataset <> 'identities'
-
--- name: take_turn
--- Two sources must not both close the same version. Every load takes these locks in the datasets' order.
-SELECT pg_advisory_xact_lock(hashtextextended('studpred merge ' || %(dataset)s, 0))

@@ -30,7 +30,7 @@ def find_failures(suite_name: str, checks: Sequence[Check], observations: pd.Dat
     import great_expectations as gx
 
     frame = observations.set_axis([check.reason for check in checks], axis="columns")
-    batch = _define_batch().get_batch(batch_parameters={"dataframe": frame})
+    batch = define_batch().get_batch(batch_parameters={"dataframe": frame})
     suite = gx.ExpectationSuite(suite_name, expectations=[_build_expectation(check) for check in checks])
     validation = batch.validate(
         suite, result_format={"result_format": "COMPLETE", "partial_unexpected_count": 0}
@@ -62,7 +62,7 @@ def _build_expectation(check: Check) -> Any:
 
 
 @cache
-def _define_batch() -> Any:
+def define_batch() -> Any:
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
     import great_expectations as gx
     from great_expectations.data_context.types.base import ProgressBarsConfig

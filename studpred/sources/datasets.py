@@ -14,7 +14,7 @@ ACTIVITY = Column("activity_id", is_required=True)
 TITLE = Column("title")
 POSITION = Column("position", "integer", note="display order within the offering")
 EVENT_DATE = Column("event_date", "date", is_required=True)
-EVENT_COUNT = Column("event_count", "integer", default="1", bounds=(0, 1e6))
+EVENT_COUNT = Column("event_count", "integer", default="1", bounds=(0, 1_000_000))
 DATES_IN_ORDER = Rule("end_date is before start_date", "fact.start_date <= fact.end_date")
 VALIDITY_IN_ORDER = Rule("valid_until is before valid_from", "fact.valid_from <= fact.valid_until")
 NOT_IN_FUTURE = Rule("it is dated in the future", "fact.event_date <= setting.latest_date")
@@ -147,8 +147,10 @@ _DATASETS = (
         values=(
             TITLE,
             Column("category"),
-            Column("weight", "float8", bounds=(0, 1e6), note="relative to the offering's other assessments"),
-            Column("max_score", "float8", default="100", bounds=(0, 1e6), note="100, if left out"),
+            Column(
+                "weight", "float8", bounds=(0, 1_000_000), note="relative to the offering's other assessments"
+            ),
+            Column("max_score", "float8", default="100", bounds=(0, 1_000_000), note="100, if left out"),
             Column("due_date", "date"),
             POSITION,
         ),

@@ -26,7 +26,7 @@ class Column:
     type: ColumnType = "text"
     is_required: bool = False
     default: str | None = None
-    bounds: tuple[float, float] | None = None
+    bounds: tuple[int, int] | None = None
     allowed: tuple[str, ...] = ()
     note: str = ""
     canonical: str | None = None  # stands in place of the given value, unless it is NULL

@@ -88,6 +88,7 @@ def load_events(stage: Stage, extraction: Extraction) -> None:
     reader = EventReader(stage, extraction, *(mark[:2] if mark else (next_overlap_date, None)))
     days_to_reread = _choose_days_to_reread(stage, reader, mark) if mark else []
     if days_to_reread:
+        stage.execute("ingest/merge:take_turn")
         stage.execute("ingest/events:forget_days", days=days_to_reread)
 
     reader.copy_overlap()

@@ -1,6 +1,7 @@
 """Runs a feed's SELECT in its source, and streams the rows into the warehouse."""
 
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
@@ -26,14 +27,18 @@ FITTING = {
 BUFFER_BYTES = 1 << 16
 
 
+def enclose(select: str) -> sql.SQL:
+    """As a subquery, it must end in neither a semicolon nor a comment, which would swallow the bracket."""
+    return sql.SQL(re.sub(r";(\s|--.*+)*+\Z", "", select) + "\n")
+
+
 class Extraction:
     """Building one checks the SELECT's columns and their types."""
 
     def __init__(self, source: SourceDatabase, warehouse: Database, feed: Feed) -> None:
         self.database = warehouse if feed.is_local else source
         self.source, self.feed, self.dataset = source, feed, DATASETS[feed.dataset]
-        # A line break, lest a closing comment swallow the bracket that follows.
-        self.select = sql.SQL(feed.select.rstrip().removesuffix(";") + "\n")
+        self.select = enclose(feed.select)
         with source.watch(), self.database.connection.cursor() as cursor:
             cursor.execute(source.render("warehouse/copy:describe", query=self.select))
             described = list(cursor.description or ())
@@ -78,6 +83,11 @@ class Extraction:
 
     def copy(self, stage: Stage, rows: sql.SQL, names: list[str]) -> int:
         """Both databases work at once, joined by a pipe, so no size of dataset takes more memory."""
+        stage.tidy_columns = {
+            column.name
+            for column in self.dataset.columns
+            if column.name not in self.types or self.types[column.name] in INTEGERS
+        }
         if self.feed.is_local:
             return stage.execute(
                 "ingest/source:insert", table=stage.parameters["raw"], columns=join_sql(names), rows=rows

@@ -1,7 +1,6 @@
 """What a source supplies for each of its datasets."""
 
 import difflib
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -62,8 +61,6 @@ def read_feeds(folder: Path) -> list[Feed]:
 
 def _read_select(path: Path) -> str:
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        return path.read_text(encoding="utf-8-sig")
     except (OSError, UnicodeError):
         raise StudpredError(f"Cannot read {path} as UTF-8 text.") from None
-    # It becomes a subquery, where a final semicolon has no place.
-    return re.sub(r";(\s|--.*+)*+\Z", "", text)

@@ -8,6 +8,7 @@ from studpred.sources.description import Column, Kind
 from studpred.sources.staging import Stage, join_sql, list_columns
 
 EVERYTHING = sql.SQL("true")
+LARGE = 10_000
 SEVERAL_EVENTS = sql.SQL("is_summed")
 
 
@@ -16,7 +17,7 @@ def merge_snapshot(stage: Stage, given: Collection[str], scope: sql.Composable =
     dataset, load = stage.dataset, stage.load
     names = _qualify_columns(stage)
     if dataset.kind is Kind.VERSIONED:
-        stage.execute("ingest/snapshots:take_turn")
+        stage.execute("ingest/merge:take_turn")
     if dataset.name == "identities":
         stage.execute("ingest/snapshots:note_changed_identities")
     is_empty = stage.fetch_value("ingest/merge:is_empty")
@@ -43,20 +44,33 @@ def merge_snapshot(stage: Stage, given: Collection[str], scope: sql.Composable =
             "ingest/merge:first_versions" if is_empty else "ingest/merge:versions", history=history, **names
         )
     # The datasets that follow join this table before autovacuum can have seen it.
-    if written and (is_empty or written > 10_000):
+    if written and (is_empty or written > LARGE):
         stage.execute("ingest/merge:analyze")
     return removed
 
 
 def merge_events(stage: Stage, is_summed: sql.Composable = SEVERAL_EVENTS) -> None:
     """Rows that are not summed yet are, so that each key takes few rows."""
+    stage.execute("ingest/merge:take_turn")
     is_empty = stage.fetch_value("ingest/merge:is_empty")
+    # Building an index afterwards takes a third of the time of keeping it up.
+    is_large = is_empty and stage.result.rows_merged > LARGE
+    indexes = (
+        stage.fetch("ingest/merge:indexes", table=".".join(stage.dataset.core_table.strings))
+        if is_large
+        else []
+    )
+    for index in indexes:
+        stage.execute("ingest/merge:drop_index", index=sql.SQL(index.name))
     stage.execute("ingest/merge:events", is_summed=is_summed)
+    for index in indexes:
+        stage.execute("ingest/merge:create_index", definition=sql.SQL(index.definition))
     if is_empty:
         stage.execute("ingest/merge:analyze")
 
 
 def replace_imported_events(stage: Stage, *, is_summed: bool) -> None:
+    stage.execute("ingest/merge:take_turn")
     stage.execute("ingest/merge:clear_import")
     if not stage.fetch_value("ingest/merge:is_empty"):
         known = stage.execute("ingest/merge:drop_known_events", **_qualify_columns(stage))

@@ -11,52 +11,50 @@ from psycopg2 import sql
 from studpred.errors import HeldBack
 from studpred.sources.connections import REGISTER
 from studpred.sources.description import Kind
-from studpred.sources.extraction import Extraction
+from studpred.sources.extraction import Extraction, enclose
 from studpred.sources.merge import EVERYTHING, merge_snapshot
 from studpred.sources.staging import Stage, join_sql
 from studpred.sources.validation import validate
+from studpred.warehouse.database import Database
 
 PART = ("term_code", "course_code")
 
 
 def load_snapshot(stage: Stage, extraction: Extraction) -> None:
     names = [column.name for column in extraction.columns]
-    rows = extraction.render(
-        "rows", columns=join_sql(f"{column.name}::{column.type}" for column in extraction.columns)
-    )
+    casts = join_sql(f"{column.name}::{column.type}" for column in extraction.columns)
+    rows, result = extraction.render("rows", columns=casts), stage.result
     if extraction.feed.is_local:
-        _take_rows(stage, extraction, rows, EVERYTHING)
+        result.rows_read = extraction.copy(stage, rows, names)
+        _take_rows(stage, extraction, EVERYTHING)
         return
 
     codes = {name: sql.SQL(name if name in names else "NULL::text") for name in PART}
-    spellings = _read_fingerprints(extraction, rows, codes)
-    is_known = stage.fetch_value("ingest/snapshots:has_fingerprints")
+    # With nothing to compare them with, all the rows are wanted, and hashing the copy spares the source a pass.
+    is_copied = not extraction.feed.fingerprints and not stage.fetch_value(
+        "ingest/snapshots:has_fingerprints"
+    )
+    if is_copied:
+        result.rows_read = extraction.copy(stage, rows, names)
+        rows = stage.render("ingest/snapshots:raw_rows", columns=casts)
+    spellings = _read_fingerprints(
+        stage.load.warehouse if is_copied else extraction.source, extraction, rows, codes
+    )
     parts = _compare_parts(stage, spellings, names)
     changed = [part for part in parts if part.unchanged_rows is None]
-    stage.result.rows_read = stage.result.filters["unchanged"] = sum(
-        part.unchanged_rows or 0 for part in parts
-    )
-    if is_known and not changed:
-        stage.execute("ingest/stage:clear_quarantine", is_snapshot=True)
-        return
-
-    if len(changed) < len(parts):
-        pairs = [row for part in changed for row in spellings.get((part.term_code, part.course_code), ())]
-        terms, courses = [row.term_code for row in pairs], [row.course_code for row in pairs]
-        rows = extraction.render(
-            "changed_rows",
-            rows=rows,
-            pair_terms=terms,
-            pair_courses=courses,
-            terms=list(set(terms)),
-            courses=list(set(courses)),
-            has_null_term=None in terms,
-            has_null_course=None in courses,
-            **codes,
-        )
-    _take_rows(
-        stage, extraction, rows, _build_scope(stage, changed) if len(changed) < len(parts) else EVERYTHING
-    )
+    is_partial = len(changed) < len(parts)
+    if not is_copied:
+        result.rows_read = result.filters["unchanged"] = sum(part.unchanged_rows or 0 for part in parts)
+        if is_partial and not changed:
+            stage.execute("ingest/stage:clear_quarantine", is_snapshot=True)
+            return
+        if is_partial:
+            wanted = [
+                row for part in changed for row in spellings.get((part.term_code, part.course_code), ())
+            ]
+            rows = _narrow(extraction, rows, wanted, codes)
+        result.rows_read += extraction.copy(stage, rows, names)
+    _take_rows(stage, extraction, _build_scope(stage, changed) if is_partial else EVERYTHING)
     present = [part for part in changed if part.fingerprint]
     stage.execute(
         "ingest/snapshots:record",
@@ -66,26 +64,37 @@ def load_snapshot(stage: Stage, extraction: Extraction) -> None:
     )
 
 
-def _take_rows(stage: Stage, extraction: Extraction, rows: sql.SQL, scope: sql.Composable) -> None:
-    names = [column.name for column in extraction.columns]
-    stage.result.rows_read += extraction.copy(stage, rows, names)
+def _take_rows(stage: Stage, extraction: Extraction, scope: sql.Composable) -> None:
     validate(stage)
     scope = sql.SQL("{} AND ({})").format(scope, extraction.feed.removable or EVERYTHING)
-    _limit_removals(stage, merge_snapshot(stage, names, scope))
+    _limit_removals(stage, merge_snapshot(stage, [column.name for column in extraction.columns], scope))
+
+
+def _narrow(extraction: Extraction, rows: sql.SQL, parts: list[Any], codes: dict[str, sql.SQL]) -> sql.SQL:
+    terms, courses = _list_codes(parts).values()
+    return extraction.render(
+        "changed_rows",
+        rows=rows,
+        pair_terms=terms,
+        pair_courses=courses,
+        terms=list(set(terms)),
+        courses=list(set(courses)),
+        has_null_term=None in terms,
+        has_null_course=None in courses,
+        **codes,
+    )
 
 
 def _read_fingerprints(
-    extraction: Extraction, rows: sql.SQL, codes: dict[str, sql.SQL]
+    database: Database, extraction: Extraction, rows: sql.SQL, codes: dict[str, sql.SQL]
 ) -> dict[tuple[str, str], list[Any]]:
     """By the part's codes as the warehouse will hold them, which the source may pad in several ways."""
     if own := extraction.feed.fingerprints:
-        found = extraction.fetch(
-            "own_fingerprints", fingerprints=sql.SQL(own.rstrip().removesuffix(";") + "\n")
-        )
+        found = database.fetch("ingest/source:own_fingerprints", fingerprints=enclose(own))
     else:
         can_hash_records = extraction.source.connection.server_version >= 140000
         row_hash = "hash_record_extended(feed, 0)" if can_hash_records else "hashtextextended(feed::text, 0)"
-        found = extraction.fetch("fingerprints", rows=rows, row_hash=sql.SQL(row_hash), **codes)
+        found = database.fetch("ingest/source:fingerprints", rows=rows, row_hash=sql.SQL(row_hash), **codes)
     spellings = defaultdict(list)
     for row in found:
         spellings[(row.term_code or "").strip(" "), (row.course_code or "").strip(" ")].append(row)

@@ -66,6 +66,8 @@ class Stage:
         self.load, self.dataset, self.placement = load, dataset, placement
         self.result = LoadResult(load.source, dataset.name)
         load.results.append(self.result)
+        # Columns that were integers in the source, or absent from it, have nothing to trim.
+        self.tidy_columns: set[str] = set()
         self.translates_ids = "student" in dataset.references and dataset.name != "identities"
         self.rules = (*(REFERENCE_RULES[name] for name in dataset.references), *dataset.rules)
         self.is_event_feed = dataset.kind is Kind.EVENTS and not load.is_import
@@ -156,18 +158,28 @@ class Stage:
         """The raw rows with their text trimmed, their ids translated and their offering found."""
         dataset = self.dataset
         names = [*(column.name for column in dataset.columns), "raw_id", "quarantine_id", "filter"]
-        cleaned = {column.name: _clean(column) for column in dataset.columns} | {"raw_id": "ctid"}
+        cleaned = {
+            column.name: _clean(column)
+            for column in dataset.columns
+            if column.type == "text" and column.name not in self.tidy_columns
+        }
+        # Without the fence, each value is trimmed again wherever it is used.
+        fence = sql.SQL("OFFSET 0" if cleaned else "")
+        cleaned["raw_id"] = "ctid"
         if self.is_event_feed:
             names.append("event_id")
         if dataset.has("student_id"):
-            names += ["is_matched"] if dataset.has("external_id") else ["external_id", "is_matched"]
-            cleaned |= {"external_id": cleaned["student_id"], "is_matched": "true"} | cleaned
+            names.append("is_matched")
+            cleaned["is_matched"] = "true"
+        if dataset.has("student_id") and not dataset.has("external_id"):
+            names.append("external_id")
+            cleaned["external_id"] = cleaned.get("student_id", "student_id")
 
         def select(rows: sql.Composable, changes: dict[str, str], joins: sql.Composable) -> sql.SQL:
             columns = join_sql(f"{changes.get(name, f'given.{name}')} AS {name}" for name in names)
             return self.render("ingest/stage:layer", columns=columns, rows=rows, joins=joins)
 
-        given = select(self.parameters["raw"], cleaned, sql.SQL(""))
+        given = select(self.parameters["raw"], cleaned, fence)
         if self.translates_ids and self.fetch_value("ingest/stage:has_identities"):
             date = next(
                 (f"given.{name}" for name in ("event_date", "submitted_date") if dataset.has(name)),
@@ -200,6 +212,4 @@ class Stage:
 
 
 def _clean(column: Column) -> str:
-    if column.type != "text":
-        return column.name
     return f"nullif(btrim({f'lower({column.name})' if column.allowed else column.name}), '')"

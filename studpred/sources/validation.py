@@ -24,8 +24,10 @@ def list_checks(stage: Stage) -> list[Check]:
                 Check(f"{name} is not one of {', '.join(column.allowed)}", name, allowed=column.allowed)
             )
         if column.bounds:
+            # Bounds are whole, so all the fractions between two whole numbers can be observed as one.
             # pandas would take NaN for a missing value, and let it pass.
-            number = f"CASE WHEN {name}::float8 = 'NaN' THEN 'Infinity' ELSE {name}::float8 END"
+            fraction = f"CASE {name} WHEN 'NaN' THEN 'Infinity' ELSE (floor({name}) + ceil({name})) / 2 END"
+            number = fraction if column.type == "float8" else name
             checks.append(
                 Check("{} is outside {:,.0f} to {:,.0f}".format(name, *column.bounds), number, column.bounds)
             )

@@ -78,6 +78,13 @@ def test_a_lecturers_sheet_states_maximums_and_weights(read, heading, cell, expe
     assert list_assessments(reading, "max_score", "weight") == [expected]
 
 
+def test_a_bracketed_number_means_the_same_in_every_snapshot(read):
+    early = read("gradebook", "SID,Quiz [10]\n1,80\n", **SNAPSHOT)
+    late = read("gradebook", "SID,Quiz [10],Exam [90],Lab (1),Lab (2)\n1,80,70,60,50\n", **SNAPSHOT)
+    assert late.frames["assessments"]["title"].tolist() == ["Quiz", "Exam", "Lab (1)", "Lab (2)"]
+    assert late.frames["assessments"].head(1).equals(early.frames["assessments"])
+
+
 def test_max_is_a_maximum_only_above_the_marks_and_without_a_surname(read):
     header = "First name,Surname,Student ID,Quiz\n"
     for rows, maximum in (("Max,,,10\nA,B,1,7", 10), ("A,B,1,7\nMax,,,7", 0), ("Max,Ito,,3\nA,B,1,7", 0)):

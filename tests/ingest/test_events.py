@@ -20,7 +20,8 @@ def busy_college(college):
     """Five weeks of 100 swipes a day, loaded up to Monday."""
     college.run(
         """INSERT INTO swipes (student_id, place, occurred_at)
-        SELECT '007', 'library', %s::date - age + time '12:00' FROM generate_series(0, 35) AS age, generate_series(1, 100)""",
+        SELECT '007', 'library', %s::date - age + time '12:00'
+        FROM generate_series(0, 35) AS age, generate_series(1, 100)""",
         day(0),
     )
     college.load(0)

@@ -10,6 +10,7 @@ import pytest
 from studpred.errors import StudpredError
 from studpred.pipeline.ingest import ingest, ingest_source
 from studpred.sources import events
+from studpred.sources.datasets import DATASETS
 from studpred.warehouse.database import Database
 from tests.ingest.college import assert_rows_add_up, day, read_state
 from tests.support import query
@@ -108,14 +109,10 @@ def test_nightly_loads_equal_one_full_load(college, create_database, seed):
 
     assert nightly == full
     assert_rows_add_up(college.warehouse)
-    waiting = college.read(
-        "SELECT count(*) FROM quarantine.rows WHERE dataset = 'swipes' AND row_values ->> 'event_id' IS NOT NULL"
+    (waiting,) = college.read(
+        "SELECT sum((row_values ->> 'event_count')::int) FROM quarantine.rows WHERE dataset = 'swipes'"
     )
-    summed = college.read(
-        """SELECT coalesce(sum((row_values ->> 'event_count')::int), 0) FROM quarantine.rows
-        WHERE dataset = 'swipes' AND row_values ->> 'event_id' IS NULL"""
-    )
-    assert college.count_swipes() + waiting[0] + summed[0] == college.run("SELECT count(*) FROM swipes")[0][0]
+    assert college.count_swipes() + waiting == college.run("SELECT count(*) FROM swipes")[0][0]
 
 
 def test_the_property_notices_a_broken_watermark(college, create_database, monkeypatch):
@@ -134,7 +131,7 @@ def test_the_simulated_campus_night_by_night(own_campus, campus_warehouse, campu
     for gap in (1, 1, 8, 1, 1, 1):
         own_campus.advance_to(own_campus.as_of + timedelta(days=gap))
         ingest(campus_warehouse, campus_settings, own_campus.as_of)
-    tables = ["terms", "offerings", "students", "identities", "profiles", "enrolments", "results", "assessments", "submissions", "marks", "survey_answers", "daily_activity", "hourly_swipes", "daily_loans", "coverage"]
+    tables = [dataset.table or name for name, dataset in DATASETS.items()] + ["coverage"]
     with Database(create_database("migrated")) as fresh:
         ingest(fresh, campus_settings, own_campus.as_of)
         assert read_state(campus_warehouse, tables) == read_state(fresh, tables)

@@ -117,7 +117,7 @@ def test_a_query_as_people_save_it(college):
 def test_one_source_that_fails_does_not_stop_the_others(college, tmp_path):
     (tmp_path / "terms.sql").write_text("SELECT 1")
     college.options["sources"] = {"archive": {"queries": tmp_path}, **college.options["sources"]}
-    with pytest.raises(StudpredError, match="archive has no address. Set STUDPRED_ARCHIVE_URL"):
+    with pytest.raises(StudpredError, match=r"archive has no address\. Set STUDPRED_ARCHIVE_URL"):
         ingest(college.warehouse, college.settings, day(0))
     assert dict(query(college.warehouse, "SELECT source, status FROM core.loads")) == {
         "archive": "failed",

@@ -100,14 +100,16 @@ def _list_plain(sheet: Sheet, headings: dict[int, str]) -> list[Assessment]:
             if number is not None:
                 bracketed.append((found[-1], bare_title, number))
 
-    # A bare `[10]` is the maximum if the marks fit under it, or a weight if they all add up to about 100.
+    # A bare `[10]` is the maximum if the marks fit under it, or else a weight, unless it numbers one title.
+    # It stays in the id, which must not change when a later snapshot shows more columns.
     are_maximums = not any(
         sheet.try_numbers(sheet.rows[assessment.column]).median() > number
         for assessment, _, number in bracketed
     )
-    if are_maximums or 50 <= sum(number for _, _, number in bracketed) <= 150:
-        for assessment, title, number in bracketed:
-            assessment.assessment_id, assessment.title = simplify(title), title
+    titles = [title for _, title, _ in bracketed]
+    for assessment, title, number in bracketed:
+        if titles.count(title) == 1:
+            assessment.title = title
             if are_maximums:
                 assessment.max_score = number
             else:
