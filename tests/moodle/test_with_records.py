@@ -1,0 +1,150 @@
+"""Moodle beside a student records system."""
+
+from datetime import date
+
+import pytest
+
+from studpred.pipeline.ingest import ingest
+from studpred.settings import Settings
+from tests.moodle.site import find_time
+from tests.support import query
+
+TABLES = {
+    "terms": "term_code text, start_date date, end_date date",
+    "offerings": "term_code text, course_code text",
+    "students": "student_id text",
+    "enrolments": "term_code text, course_code text, student_id text",
+    "results": "term_code text, course_code text, student_id text, outcome text",
+    "course_links": "moodle_course text, term_code text, course_code text, valid_from date, valid_until date",
+}
+
+
+@pytest.fixture
+def connect_records(site, tmp_path, monkeypatch):
+    """The records live in Moodle's database, to spare making another."""
+
+    def connect(enrolments):
+        for name, columns in TABLES.items():
+            site.run(f"CREATE TABLE {name} ({columns})")
+            (tmp_path / f"{name}.sql").write_text(f"SELECT * FROM {name}")
+        site.run(
+            "INSERT INTO terms VALUES ('AUT23', '2023-09-04', '2023-12-15'), ('AUT24', '2024-09-02', '2024-12-13')"
+        )
+        for enrolment in enrolments:
+            site.run("INSERT INTO enrolments VALUES %s", tuple(enrolment.split()))
+        site.run("INSERT INTO offerings SELECT DISTINCT term_code, course_code FROM enrolments")
+        site.run("INSERT INTO students SELECT DISTINCT student_id FROM enrolments")
+        monkeypatch.setenv("STUDPRED_RECORDS_URL", site.database.url)
+        site.settings["sources"] = {"records": {"queries": tmp_path}}
+
+    return connect
+
+
+def test_one_course_serves_several_offerings_and_records_have_the_last_word(site, connect_records):
+    connect_records(["AUT24 BIO101 S11", "AUT24 BIO501 S12", "AUT24 BIO101 S14", "AUT24 BIO501 S14"])
+    site.run(
+        "INSERT INTO students VALUES ('S13'); INSERT INTO results VALUES ('AUT24', 'BIO101', 'S11', 'failed')"
+    )
+    course = site.add_course("bio 101 / BIO-501", students=(11, 12, 13, 14))
+    essay = site.add_module(course, "assign", "Essay")
+    for user in (11, 12, 13, 14):
+        site.log(course, user, "2024-09-03")
+        site.grade(essay, user, "2024-10-01", 70)
+        site.grade(course, user, "2024-10-01", 70)
+    site.ingest("2025-01-10")
+    seats = ["AUT24 BIO101 S11", "AUT24 BIO101 S14", "AUT24 BIO501 S12"]
+    assert site.count_views() == dict.fromkeys(seats, 1)
+    assert site.read("marks", "term_code, course_code, student_id") == seats
+    assert site.read("assessments", "course_code") == ["BIO101", "BIO501"]
+    assert site.read("results", "student_id, outcome") == ["S11 failed"]
+
+    # One registration comes late, and another is corrected.
+    site.run("INSERT INTO enrolments VALUES ('AUT24', 'BIO501', 'S13')")
+    site.run("UPDATE enrolments SET course_code = 'BIO101' WHERE student_id = 'S12'")
+    site.ingest("2025-01-11")
+    seats = ["AUT24 BIO101 S11", "AUT24 BIO101 S12", "AUT24 BIO101 S14", "AUT24 BIO501 S13"]
+    assert site.count_views() == dict.fromkeys(seats, 1)
+    assert site.read("marks", "term_code, course_code, student_id") == seats
+
+
+def test_links_with_dates_divide_a_reused_course_and_can_come_later(site, connect_records):
+    connect_records(["AUT23 BIO101 S11", "AUT24 BIO101 S12", "AUT24 CHE101 S12"])
+    course = site.add_course("Cells and life")
+    essay = site.add_module(course, "assign", "Essay", due="2024-10-18")
+    site.enrol(course, 11, "2023-09-01")
+    site.log(course, 11, "2023-10-02")
+    site.grade(essay, 11, "2023-10-30", 61)
+    site.unenrol(course, 11, "2024-07-01")
+    site.enrol(course, 12, "2024-09-01")
+    site.log(course, 12, "2024-09-03")
+    site.log(course, 12, "2024-10-31")
+    site.grade(essay, 12, "2024-10-30", 62)
+    assert "(Cells and life) are set aside: they match no offering" in site.ingest("2024-11-01")
+    assert site.count_views() == {}
+
+    site.run(
+        "INSERT INTO course_links VALUES ('Cells and life', 'AUT23', 'BIO101', NULL, '2024-07-31'), "
+        "('Cells and life', 'AUT24', 'CHE101', '2024-08-01', NULL)"
+    )
+    site.ingest("2024-11-01")
+    assert site.count_views() == {"AUT23 BIO101 S11": 1, "AUT24 CHE101 S12": 2}
+
+    site.run("UPDATE course_links SET course_code = 'BIO101'")  # the second link was wrong
+    site.ingest("2024-11-02")
+    assert site.count_views() == {"AUT23 BIO101 S11": 1, "AUT24 BIO101 S12": 2}
+    assert site.read("marks", "term_code, course_code, score") == ["AUT23 BIO101 61", "AUT24 BIO101 62"]
+    assert site.read("assessments", "term_code, course_code, due_date") == [
+        "AUT23 BIO101",
+        "AUT24 BIO101 2024-10-18",
+    ]
+
+
+def test_an_account_that_matches_no_student_waits_in_quarantine(site, warehouse, connect_records):
+    connect_records([f"AUT24 BIO101 S{user}" for user in (11, 12, 13)])
+    lectures = site.add_course("BIO101-AUT24", students=(11, 12, 13))
+    laboratory = site.add_course("BIO101 lab", students=(11, 12, 13))
+    site.change("user", 13, idnumber="typo")
+    for course in (lectures, laboratory):
+        for user in (11, 12, 13):
+            site.log(course, user, "2024-09-03")
+    site.ingest("2024-10-01")
+    assert {row.dataset for row in query(warehouse, "SELECT dataset FROM quarantine.rows")} == {
+        "identities",
+        "activity",
+    }
+
+    site.change("user", 13, idnumber="S13")
+    site.ingest("2024-10-02")
+    assert site.count_views() == {f"AUT24 BIO101 S{user}": 2 for user in (11, 12, 13)}
+    assert not query(warehouse, "SELECT FROM quarantine.rows")
+
+
+def test_records_that_are_connected_later_take_over_from_moodles_own_offerings(site, connect_records):
+    course = site.add_course("BIO101 2024", students=(11, 12))
+    site.grade(site.add_module(course, "assign", "Essay"), 11, "2024-09-20", 55)
+    site.log(course, 11, "2024-09-03")
+    site.ingest("2024-10-01")
+    connect_records(["AUT24 BIO101 S11", "AUT24 BIO101 S12"])
+    site.change("course", course, startdate=find_time("2024-08-26"))
+    site.ingest("2024-10-02")
+    assert site.read("terms", "term_code") == ["AUT23", "AUT24"]
+    assert site.read("enrolments", "term_code, student_id") == ["AUT24 S11", "AUT24 S12"]
+    assert site.read("marks", "term_code, student_id") == ["AUT24 S11"]
+    assert site.count_views() == {"AUT24 BIO101 S11": 1}
+
+
+def test_moodle_alone_finds_the_simulated_campus_that_its_records_describe(
+    campus, campus_warehouse, warehouse
+):
+    settings = Settings.model_validate({"campus": {"time_zone": "Europe/London"}})
+    ingest(warehouse, settings, campus.as_of)
+    for statement in (
+        "SELECT start_date, end_date, course_code, student_id, enrolled_date, withdrawn_date "
+        "FROM core.enrolments JOIN core.offerings USING (term_code, course_code) WHERE known_until = 'infinity'",
+        "SELECT course_code, student_id, event_date, sum(event_count) FROM core.daily_activity GROUP BY 1, 2, 3",
+    ):
+        alone, recorded = (set(query(database, statement)) for database in (warehouse, campus_warehouse))
+        assert len(alone) > 1000
+        assert alone == recorded
+    assert query(warehouse, "SELECT count(*) FROM core.terms") == [(len(campus.terms),)]
+    assert query(warehouse, "SELECT max(known_from) FROM core.results")[0][0] < date(2025, 3, 1)
