@@ -8,6 +8,7 @@ from psycopg2 import sql
 
 from studpred.errors import NotEnoughData
 from studpred.features.cohort import Cuts, load_cohort
+from studpred.features.coursework import join_whole_tables
 from studpred.features.examples import Examples
 from studpred.features.streams import RECENT_DAYS, Streams
 from studpred.settings import Settings
@@ -40,19 +41,20 @@ def choose_day(warehouse: Database, term_codes: list[str], day: int, as_of: date
 def load_examples(warehouse: Database, settings: Settings, cuts: Cuts) -> Examples:
     if cuts.nights.empty or load_cohort(warehouse, cuts).empty:
         raise NotEnoughData(f"there is no term with students to learn from or to score on {cuts.as_of}")
-    warehouse.execute("features/dapamt:create")
     streams = list(settings.outlook.streams)
-    rows = read_frame(
-        warehouse, "features/dapamt:rows", has_moodle="moodle" in streams, recent_days=RECENT_DAYS
-    ).set_index("row_id")
-    events = read_frame(
-        warehouse,
-        "features/dapamt:events",
-        streams=streams,
-        term_codes=rows["term_code"].unique().tolist(),
-        first_date=(rows["as_of"] - pd.to_timedelta(rows["day"], "D")).min().date(),
-        last_date=rows["as_of"].max().date(),
-    )
+    with join_whole_tables(warehouse):
+        warehouse.execute("features/dapamt:create")
+        rows = read_frame(
+            warehouse, "features/dapamt:rows", has_moodle="moodle" in streams, recent_days=RECENT_DAYS
+        ).set_index("row_id")
+        events = read_frame(
+            warehouse,
+            "features/dapamt:events",
+            streams=streams,
+            term_codes=rows["term_code"].unique().tolist(),
+            first_date=(rows["as_of"] - pd.to_timedelta(rows["day"], "D")).min().date(),
+            last_date=rows["as_of"].max().date(),
+        )
     history = read_totals(warehouse, warehouse.render("features/dapamt:ask_history"))
     details = {
         "events": events.sort_values(["series_id", "day", "channel"], ignore_index=True),
@@ -73,4 +75,5 @@ def load_labels(warehouse: Database, settings: Settings, as_of: date) -> pd.Data
 
 
 def read_totals(warehouse: Database, asked: str) -> pd.DataFrame:
-    return read_frame(warehouse, "features/dapamt:totals", asked=sql.SQL(asked))
+    with join_whole_tables(warehouse):
+        return read_frame(warehouse, "features/dapamt:totals", asked=sql.SQL(asked))

@@ -14,7 +14,12 @@ from studpred.models import EARLY_WARNING, load_family
 from studpred.models.family import Family, Model
 from studpred.pipeline.examples import list_terms, load_training, match_labels
 from studpred.pipeline.gate import develop_model
-from studpred.pipeline.stacking import attach_signals, attach_unseen_signals, predict_signals
+from studpred.pipeline.stacking import (
+    attach_signals,
+    attach_unseen_signals,
+    list_signal_terms,
+    predict_signals,
+)
 from studpred.settings import Settings
 from studpred.warehouse.database import Database
 from studpred.warehouse.frames import read_frame
@@ -51,7 +56,8 @@ def prepare_backtest(
 
     training, labels = load_training(warehouse, settings, family, as_of)
     test = family.load(warehouse, settings, Cuts(nights, last_night))
-    for name in settings.training.early_warning_inputs if family.name == EARLY_WARNING else ():
+    is_fed = family.name == EARLY_WARNING and list_signal_terms(warehouse, training)
+    for name in settings.training.early_warning_inputs if is_fed else ():
         feeder = load_family(name)
         with suppress(NotEnoughData):
             model = _develop(warehouse, settings, feeder, *load_training(warehouse, settings, feeder, as_of))

@@ -33,6 +33,17 @@ def attach_signals(examples: Examples, family: Family, signals: pd.DataFrame) ->
     return replace(examples, rows=examples.rows.join(columns, on=key))
 
 
+def list_signal_terms(warehouse: Database, examples: Examples) -> dict[str, list[str]]:
+    """The latest training terms that can have signals, each with the terms that had ended before it began."""
+    present = set(examples.rows["term_code"].unique())
+    terms = [term for term in warehouse.fetch("models/training:terms") if term.term_code in present]
+    earlier = {
+        term.term_code: [other.term_code for other in terms if other.end_date < term.start_date]
+        for term in terms[-TERMS_WITH_SIGNALS:]
+    }
+    return {term_code: codes for term_code, codes in earlier.items() if codes}
+
+
 def attach_unseen_signals(
     warehouse: Database,
     settings: Settings,
@@ -46,17 +57,14 @@ def attach_unseen_signals(
     So no signal has seen its own row's outcome, nor any outcome of the term that the gate holds out, and
     each is as good as it will be in service.
     """
-    terms = warehouse.fetch("models/training:terms")
-    present = set(examples.rows["term_code"])
     pieces = []
     with suppress(NotEnoughData):
         history, labels = load_training(warehouse, settings, family, as_of)
-        for term in [term for term in terms if term.term_code in present][-TERMS_WITH_SIGNALS:]:
-            earlier = [other.term_code for other in terms if other.end_date < term.start_date]
+        for term_code, earlier in list_signal_terms(warehouse, examples).items():
             known = labels[history.rows["term_code"].isin(earlier)]
             if not known.empty:
                 with suppress(NotEnoughData):
                     model = method.fit(history.select(known.index), known, settings)
-                    rows = examples.rows[examples.rows["term_code"] == term.term_code]
+                    rows = examples.rows[examples.rows["term_code"] == term_code]
                     pieces.append(predict_signals(warehouse, settings, family, model, rows, as_of))
     return attach_signals(examples, family, pd.concat(pieces)) if pieces else examples
