@@ -16,6 +16,7 @@ from studpred.local.postgres import EmbeddedPostgres
 from studpred.settings import Settings
 from studpred.warehouse.database import Database
 from studpred.warehouse.migrations import open_warehouse
+from tests.support import query
 
 pytest_plugins = ["tests.campus_fixtures", "tests.trained_fixtures"]
 hypothesis_settings.register_profile(
@@ -43,6 +44,10 @@ def home():
 @pytest.fixture(scope="session")
 def server(home):
     with EmbeddedPostgres(home / "tests").running() as postgres:
+        # Nothing here needs to outlive a power cut, and waiting for the disk is most of copying a database.
+        with Database(postgres.build_url("postgres", user="postgres")) as superuser:
+            for statement in ("ALTER SYSTEM SET fsync = off", "SELECT pg_reload_conf()"):
+                query(superuser, statement)
         with open_warehouse(postgres.create_database("migrated")):
             pass
         yield postgres

@@ -57,7 +57,7 @@ def list_problems(warehouse: Database, settings: Settings) -> list[str]:
 
 
 def _judge_source(name: str, feeds: list[Any], settings: Settings) -> SourceHealth:
-    newest = max(feeds, key=lambda feed: feed.as_of)
+    newest = max(reversed(feeds), key=lambda feed: feed.as_of)  # of one night's loads, the last
     last_good = newest.last_good_date
     problem = None
     if newest.is_import:

@@ -3,12 +3,13 @@
 from datetime import timedelta
 
 import pandas as pd
-from hypothesis import given
+from hypothesis import Phase, given
 from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
 from studpred.errors import NotEnoughData
 from studpred.models import MODEL_NAMES, load_family
+from studpred.warehouse.database import Database
 from tests.support import query
 
 VERSIONED = ("enrolments", "results", "term_averages", "assessments", "extensions", "submissions", "marks")
@@ -57,17 +58,14 @@ def read_everything(warehouse, settings, as_of):
     return frames
 
 
-@hypothesis_settings(max_examples=5)
+@hypothesis_settings(max_examples=5, phases=[Phase.generate])
 @given(term=st.integers(1, 2), day=st.integers(0, 95))
-def test_later_facts_change_nothing(campus, campus_settings, campus_warehouse, term, day):
+def test_later_facts_change_nothing(campus, campus_settings, campus_template, create_database, term, day):
     as_of = campus.terms[term].start_date + timedelta(days=day)
-    with_hindsight = read_everything(campus_warehouse, campus_settings, as_of)
-    query(campus_warehouse, "BEGIN")
-    try:
-        forget_the_future(campus_warehouse, as_of)
-        at_the_time = read_everything(campus_warehouse, campus_settings, as_of)
-    finally:
-        query(campus_warehouse, "ROLLBACK")
+    with Database(create_database(campus_template)) as warehouse:
+        with_hindsight = read_everything(warehouse, campus_settings, as_of)
+        forget_the_future(warehouse, as_of)
+        at_the_time = read_everything(warehouse, campus_settings, as_of)
     assert len(with_hindsight["early_warning rows"]) > 100
     assert with_hindsight.keys() == at_the_time.keys()
     for name, frame in with_hindsight.items():
