@@ -105,9 +105,8 @@ def backtest(
         | measure_risk(scored[scored.index.isin(labels.index)], labels)
         for day, scored in predictions.groupby("day")
     ]
-    print_table(
-        f"Early warning on {term}", list(max(rows, key=len, default={})), (list(row.values()) for row in rows)
-    )
+    headings = list(dict.fromkeys(name for row in rows for name in row))
+    print_table(f"Early warning on {term}", headings, (list(row.values()) for row in rows))
     if output:
         write_table(predictions.join(labels["is_at_risk"].astype("Int8")), output)
         console.print(f"Wrote {output}")

@@ -29,7 +29,7 @@ class Campus(Section):
     time_zone: ZoneInfo = ZoneInfo("UTC")
     holidays: tuple[Holiday, ...] = ()
     # Leaving within this many days of an offering's start is a change of course, not a withdrawal.
-    census_days: int = Field(14, ge=0)
+    census_days: int = Field(default=14, ge=0)
 
     def find_yesterday(self, now: datetime | None = None) -> date:
         """The last campus day that has ended: the default `as_of` of every step."""
@@ -40,8 +40,8 @@ class Grade(Section):
     code: str
     outcome: Literal["passed", "failed", "withdrawn", "pending"]
     # The lowest percentage that earns this grade, and the percentage that stands for it in averages.
-    min_score: float | None = Field(None, ge=0, le=100)
-    score: float | None = Field(None, ge=0, le=100)
+    min_score: float | None = Field(default=None, ge=0, le=100)
+    score: float | None = Field(default=None, ge=0, le=100)
 
     @property
     def spelling(self) -> str:
@@ -50,7 +50,7 @@ class Grade(Section):
 
 
 class Grading(Section):
-    pass_mark: float | None = Field(None, ge=0, le=100)
+    pass_mark: float | None = Field(default=None, ge=0, le=100)
     grades: tuple[Grade, ...] = ()
 
     @field_validator("grades")
@@ -66,5 +66,5 @@ class Grading(Section):
 class Probation(Section):
     """Either condition in one term sets probation off."""
 
-    average_below: float = Field(50, ge=0, le=100)
-    failed_courses: int = Field(2, ge=1)
+    average_below: float = Field(default=50, ge=0, le=100)
+    failed_courses: int = Field(default=2, ge=1)

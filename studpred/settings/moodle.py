@@ -16,7 +16,7 @@ class Moodle(Connection):
     # Finds the course code, and perhaps the term code, in a course's ID number or short name.
     course_pattern: re.Pattern[str] | None = None
     # For so long after its end an offering is read every night. After that, only when its grades change.
-    settle_days: int = Field(120, ge=0)
+    settle_days: int = Field(default=120, ge=0)
 
     @field_validator("course_pattern")
     @classmethod

@@ -20,10 +20,10 @@ class Operations(Section):
     connection_id: str = "studpred_warehouse"
     # Campus time. The default is clear of the hours that clock changes skip or repeat.
     nightly_time: time = time(4)
-    task_timeout_minutes: float = Field(120, gt=0, le=10_000)
-    training_timeout_minutes: float = Field(360, gt=0, le=10_000)
+    task_timeout_minutes: float = Field(default=120, gt=0, le=10_000)
+    training_timeout_minutes: float = Field(default=360, gt=0, le=10_000)
     # The newest published list may be this many days old before it counts as stale.
-    stale_after_days: int = Field(2, ge=1)
+    stale_after_days: int = Field(default=2, ge=1)
     # Sent through Airflow's SMTP connection.
     alert_emails: tuple[str, ...] = ()
     notifiers: tuple[Notifier, ...] = ()

@@ -8,15 +8,15 @@ from studpred.settings.section import Section
 
 
 class Watchlist(Section):
-    adviser_capacity: int = Field(15, ge=1)
+    adviser_capacity: int = Field(default=15, ge=1)
     # Students with no adviser share one list: this share of them, or one adviser's capacity if that is more.
-    unassigned_share: float = Field(0.1, ge=0, le=1)
+    unassigned_share: float = Field(default=0.1, ge=0, le=1)
     # A contacted student gives up their place for this long.
-    contact_pause_days: int = Field(14, ge=0, le=365)
+    contact_pause_days: int = Field(default=14, ge=0, le=365)
     # A band is entered at its risk, and left only when the risk is `band_margin` below that.
-    medium_risk: float = Field(0.25, gt=0, lt=1)
-    high_risk: float = Field(0.5, gt=0, lt=1)
-    band_margin: float = Field(0.05, ge=0)
+    medium_risk: float = Field(default=0.25, gt=0, lt=1)
+    high_risk: float = Field(default=0.5, gt=0, lt=1)
+    band_margin: float = Field(default=0.05, ge=0)
 
     @model_validator(mode="after")
     def check_bands(self) -> Self:

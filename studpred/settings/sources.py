@@ -27,7 +27,7 @@ class Connection(Section):
     """A database, reached by `STUDPRED_<NAME>_URL` or else by an Airflow connection."""
 
     connection_id: str | None = None
-    timeout_seconds: int = Field(1800, ge=1, le=86_400)
+    timeout_seconds: int = Field(default=1800, ge=1, le=86_400)
 
 
 class Source(Connection):
@@ -42,14 +42,14 @@ class Source(Connection):
 
 class Quality(Section):
     # A source is held back when more than this share of a dataset's rows are bad, or would be removed.
-    max_bad_share: float = Field(0.05, ge=0, le=1)
-    max_removed_share: float = Field(0.5, ge=0, le=1)
+    max_bad_share: float = Field(default=0.05, ge=0, le=1)
+    max_removed_share: float = Field(default=0.5, ge=0, le=1)
     # So few rows never hold a source back, unless they are most of what there is.
-    tolerated_rows: int = Field(10, ge=0)
+    tolerated_rows: int = Field(default=10, ge=0)
     # A teaching day needs this share of the events of comparable days.
-    min_volume_share: float = Field(0.2, ge=0, le=1)
+    min_volume_share: float = Field(default=0.2, ge=0, le=1)
     # How many days of events are read again each night, for those that arrive late.
-    overlap_days: int = Field(7, ge=1, le=366)
+    overlap_days: int = Field(default=7, ge=1, le=366)
     # Where history has no dates: the days from handing in to the mark, and from an offering's end to its results.
-    mark_lag_days: int = Field(14, ge=0, le=366)
-    result_lag_days: int = Field(21, ge=0, le=366)
+    mark_lag_days: int = Field(default=14, ge=0, le=366)
+    result_lag_days: int = Field(default=21, ge=0, le=366)

@@ -11,7 +11,7 @@ PAPER_OUTCOME_SIZES = {"intellectual": 4, "social": 2, "civic": 5, "personal": 1
 
 class Survey(Section):
     # Ratings run from 1 to this.
-    levels: int = Field(7, ge=2, le=11)
+    levels: int = Field(default=7, ge=2, le=11)
     # The words that stand for each rating in an export, such as "Strongly agree" = 7.
     labels: dict[str, int] = Field(default_factory=dict)
     # The words that stand for no rating.

@@ -55,7 +55,7 @@ def _describe(column: Column) -> str:
             None,
             (
                 ("" if column.is_required else "optional ") + TYPE_NAMES.get(column.type, column.type),
-                column.allowed and f"one of {', '.join(column.allowed)}",
+                f"one of {', '.join(column.allowed)}" if column.allowed else "",
                 column.note,
             ),
         )

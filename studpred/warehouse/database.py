@@ -14,7 +14,7 @@ from studpred.errors import StudpredError
 from studpred.paths import find_bundled
 
 # Without these, a peer that vanishes leaves a task waiting for hours.
-CONNECTION_OPTIONS = {"connect_timeout": 15, "keepalives_idle": 60, "keepalives_interval": 10}
+CONNECTION_OPTIONS: dict[str, Any] = {"connect_timeout": 15, "keepalives_idle": 60, "keepalives_interval": 10}
 
 
 @cache

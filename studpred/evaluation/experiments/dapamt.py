@@ -163,5 +163,5 @@ def plot_network(network: Dapamt, trial: PaperTrial, test: pd.DataFrame, seed: i
     places = TSNE(init="random", random_state=seed).fit_transform(trace.student.numpy())
     title, task = "Learned student representations", test.columns[0]
     with open_plot(folder / "representations.png", title, "t-SNE 1", "t-SNE 2") as axes:
-        dots = axes.scatter(*places.T, c=test[task].iloc[drawn], s=12)
+        dots = axes.scatter(places[:, 0], places[:, 1], c=test[task].iloc[drawn], s=12)
         axes.figure.colorbar(dots, label=f"actual {task.replace('_', ' ')}")

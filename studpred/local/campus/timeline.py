@@ -44,7 +44,7 @@ class Timeline:
         self._last_ids[table] += count
         return np.arange(self._last_ids[table] - count, self._last_ids[table]) + 101
 
-    def add(self, table: str, at: ArrayLike, /, **columns: ArrayLike) -> pd.DataFrame:
+    def add(self, table: str, at: ArrayLike, /, **columns: object) -> pd.DataFrame:
         """Inserts rows, numbered unless an `id` is given, and returns them for `record` to change later."""
         rows = pd.DataFrame({name: getattr(values, "values", values) for name, values in columns.items()})
         if "id" not in rows:

@@ -40,7 +40,7 @@ class Attend(torch.autograd.Function):
         return shares
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
         one_hot, scale, shares = context.saved_tensors
         count, levels, items, batch = one_hot.shape
         of_sums = (gradient - (gradient * shares).sum(1, keepdim=True)).mul_(scale)
@@ -65,7 +65,7 @@ class Cream:
         """By the paper's symbols. Without EMBED an item is one-hot and a rating is its number."""
         d_q, d_r = (EMBEDDING_UNITS, EMBEDDING_UNITS) if self.has_embed else (self.item_count, 1)
         context = d_r * (1 + self.has_clemm)
-        shapes = {}
+        shapes: dict[str, tuple[int, int]] = {}
         if self.has_embed:
             shapes |= {"h_q": (self.item_count, d_q), "h_r": (self.level_count, d_r)}
         if self.has_clemm:

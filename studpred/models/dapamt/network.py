@@ -91,7 +91,7 @@ class TaskLayer(nn.Module):
         self.slope = nn.Parameter(torch.full((task_count, 1, 1), 0.25))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        linear = torch.baddbmm(self.bias, inputs, self.weight)
+        linear = torch.baddbmm(self.bias, inputs.expand(len(self.weight), -1, -1), self.weight)
         return torch.lerp(linear.relu(), linear, self.slope)
 
 
@@ -126,7 +126,7 @@ class Dapamt(nn.Module):
         tasks = torch.cat([student.expand(len(own), -1, -1), own], dim=2)  # R_n, [n, B, width]
         task_weights = []
         for unit in self.units:
-            tasks = unit(tasks.expand(len(unit.weight), -1, -1))
+            tasks = unit(tasks)
             if self.design.has_interaction and not self.design.is_apamt:
                 # R_n = r_n + Σ σ(r_n · r_m) r_m. With three tasks, the other two are the next and the last.
                 following = tasks.roll(-1, 0)

@@ -53,7 +53,8 @@ class EarlyWarning(Model):
         inputs, present = build_inputs(rows), find_sources(rows)
         variances, signals = cls.choose_inputs(inputs), cls.choose_signals(rows)
         names = list(variances)
-        arrays, combinations = {}, []
+        arrays: dict[str, np.ndarray] = {}
+        combinations: list[list[str]] = []
         for sources in COMBINATIONS:
             # Each learns from every row that has its sources, as though the others were absent.
             index = rows.index[present[sources].all(axis="columns")]

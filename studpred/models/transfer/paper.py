@@ -88,7 +88,7 @@ def cross_validate(
     inputs, pools = course.inputs, [np.flatnonzero(folds != fold) for fold in range(FOLDS)]
     stack = Stack(starts, inputs, course.targets)
     logits = np.empty((len(ladder), starts[0].shape[1], len(folds)), np.float32)
-    for rung, epochs in enumerate(np.diff(ladder, prepend=0)):
+    for rung, epochs in enumerate(np.diff(ladder, prepend=0).tolist()):
         stack.train(draw_batches(pools, epochs, random))
         weights = stack.copy_weights()
         for fold in range(FOLDS):

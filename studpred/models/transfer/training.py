@@ -68,7 +68,10 @@ class Stack:
             self.step_count += 1
             # The kernel behind `AdamW(fused=True)`, whose Python wrapper costs more than this whole step.
             torch._fused_adamw_(
-                *([buffer] for buffer in (self.values, self.gradient, self.mean, self.variance)),
+                [self.values],
+                [self.gradient],
+                [self.mean],
+                [self.variance],
                 [],
                 [self.step_count],
                 lr=rate,

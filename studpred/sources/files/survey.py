@@ -140,7 +140,7 @@ def _match_items(
     spellings = {
         column: _list_spellings(questions.get(column) or sheet.headings[column]) for column in columns
     }
-    items = {}
+    items: dict[str, int] = {}
     for code in survey.item_codes:
         named = [column for column in columns if simplify(sheet.headings[column]) == simplify(code)]
         found = []
