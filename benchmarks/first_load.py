@@ -1,19 +1,8 @@
-"""Times the first load of a simulated campus beside the usual pipeline and a bare COPY, and times a night.
+"""The first load of a simulated campus, beside the usual pipeline and a bare COPY. Part of `make bench`."""
 
-python -m benchmarks.first_load [--students 5000] [--history]
-"""
-
-import argparse
 import os
-import tempfile
 import time
-from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from datetime import timedelta
-from itertools import count
-from pathlib import Path
-from statistics import median
 from typing import Any
 from unittest.mock import patch
 
@@ -21,8 +10,7 @@ import great_expectations as gx
 import pandas as pd
 import sqlalchemy
 
-from benchmarks.support import print_markdown
-from studpred.local.campus import SimulatedCampus, simulate
+from studpred.local.campus import SimulatedCampus
 from studpred.local.postgres import EmbeddedPostgres
 from studpred.pipeline import ingest
 from studpred.quality.suites import define_batch
@@ -32,8 +20,6 @@ from studpred.warehouse.migrations import open_warehouse
 
 LOG = "mdl_logstore_standard_log"
 SAMPLE_ROWS = 50_000
-NIGHTS = 5
-CreateDatabase = Callable[[], str]  # gives the URL of a new, empty database
 
 
 def time_ingest(campus: SimulatedCampus, warehouse_url: str) -> tuple[float, float, str]:
@@ -109,15 +95,17 @@ def count_rows(url: str) -> dict[str, int]:
         return {table: rows for table, rows in cursor.fetchall() if rows > 0}
 
 
-def compare_first_load(campus: SimulatedCampus, create_database: CreateDatabase) -> pd.DataFrame:
+def compare_first_load(campus: SimulatedCampus, server: EmbeddedPostgres) -> pd.DataFrame:
     """Wall-clock seconds, since most of the work is PostgreSQL's."""
-    scratch = create_database()
+    scratch = server.create_database("usual")
     bare = time_bare_copy(campus, scratch)
-    whole, log, log_select = time_ingest(campus, create_database())
+    whole, log, log_select = time_ingest(campus, server.create_database("first"))
     sizes = {(url, table): rows for url in campus.urls.values() for table, rows in count_rows(url).items()}
     usual = {key: time_usual_pipeline(key[0], f"SELECT * FROM {key[1]}", scratch) for key in sizes}
     log_key = campus.urls["moodle"], LOG
     narrow = time_usual_pipeline(log_key[0], log_select, scratch)
+    for name in ("usual", "first"):
+        server.drop_database(name)
     cases = [
         ("Moodle's log", sizes[log_key], log, usual[log_key]),
         ("The same, giving the usual pipeline our narrow SELECT", sizes[log_key], log, narrow),
@@ -135,55 +123,3 @@ def compare_first_load(campus: SimulatedCampus, create_database: CreateDatabase)
         }
         for name, rows, ours, theirs in cases
     )
-
-
-def time_night(campus: SimulatedCampus, create_database: CreateDatabase) -> float:
-    """The median of the nights after a first load. It moves the campus on by those nights."""
-    url, seconds = create_database(), []
-    time_ingest(campus, url)
-    for _ in range(NIGHTS):
-        campus.advance_to(campus.as_of + timedelta(days=1))
-        seconds.append(time_ingest(campus, url)[0])
-    return median(seconds)
-
-
-@contextmanager
-def open_server() -> Iterator[tuple[CreateDatabase, Path]]:
-    numbers = count()
-    with tempfile.TemporaryDirectory(prefix="studpred-benchmark-") as name:
-        folder = Path(name)
-        folder.chmod(0o711)  # under root, PostgreSQL runs as another account
-        with EmbeddedPostgres(folder / "postgres").running() as server:
-            yield lambda: server.create_database(f"database_{next(numbers)}"), folder
-            server.stop("immediate")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--students", type=int, default=5000)
-    parser.add_argument("--seed", type=int, default=11)
-    parser.add_argument(
-        "--history", action="store_true", help="time a night after 4 and after 16 terms instead"
-    )
-    options = parser.parse_args()
-    with open_server() as (create_database, folder):
-
-        def build(terms: int) -> SimulatedCampus:
-            return simulate(
-                lambda _: create_database(), folder / str(terms), options.students, options.seed, terms
-            )
-
-        title = f"{options.students:,} simulated students"
-        if options.history:
-            nights = pd.Series({terms: time_night(build(terms), create_database) for terms in (4, 16)})
-            table = pd.DataFrame({"A night's ingest, s": nights, "Ratio": nights / nights[4]})
-            print_markdown(f"{title}; start-up aside", table.rename_axis("Terms of history"), 2)
-        else:
-            table = compare_first_load(build(4), create_database)
-            print_markdown(
-                f"{title}; the usual pipeline is scaled from {SAMPLE_ROWS:,} rows a table", table, 1
-            )
-
-
-if __name__ == "__main__":
-    main()

@@ -17,15 +17,19 @@ Result = TypeVar("Result")
 
 
 @contextmanager
-def open_scratch_warehouse() -> Iterator[Database]:
-    """An empty warehouse on a throw-away server, so that public data never meets the user's own."""
+def open_scratch_server() -> Iterator[EmbeddedPostgres]:
+    """A throw-away server, so that a benchmark's data never meets the user's own. Its parent folder goes too."""
     with tempfile.TemporaryDirectory(prefix="studpred-benchmark-") as folder:
         Path(folder).chmod(0o711)  # under root, PostgreSQL runs as another account
-        with (
-            EmbeddedPostgres(Path(folder) / "postgres").running() as server,
-            open_warehouse(server.create_database("benchmark")) as warehouse,
-        ):
-            yield warehouse
+        with EmbeddedPostgres(Path(folder) / "postgres").running() as server:
+            yield server
+            server.stop("immediate")
+
+
+@contextmanager
+def open_scratch_warehouse() -> Iterator[Database]:
+    with open_scratch_server() as server, open_warehouse(server.create_database("benchmark")) as warehouse:
+        yield warehouse
 
 
 def time_call(work: Callable[[], Result]) -> tuple[float, Result]:

@@ -1,0 +1,223 @@
+"""Every step's time and peak memory, through the commands and the DAGs, on simulated campuses of two sizes.
+
+    python -m benchmarks.pipeline [--students 5000 50000] [--seed 2027]
+
+This is `make bench`. It also runs the baselines, and a night with four times the history. Times are by the
+clock, since much of the work is PostgreSQL's, so run nothing else meanwhile.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import timedelta
+from functools import partial
+from statistics import median
+from typing import NamedTuple
+from unittest.mock import patch
+
+import pandas as pd
+import psutil
+
+from benchmarks.first_load import SAMPLE_ROWS, compare_first_load
+from benchmarks.pandas_features import write_pandas_features
+from benchmarks.support import open_scratch_server, print_markdown
+from studpred.local.airflow import start_airflow
+from studpred.local.campus import SimulatedCampus, simulate
+from studpred.local.postgres import EmbeddedPostgres
+from studpred.models import EARLY_WARNING, MODEL_NAMES, load_family
+from studpred.orchestration import NIGHTLY, TERM_END
+from studpred.pipeline.publish import publish
+from studpred.pipeline.score import score_family
+from studpred.reporting.tables import read_watchlist
+from studpred.settings import load_settings
+from studpred.warehouse.database import Database
+
+TERMS, REPEATS = 4, 3
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float | None = None
+
+
+def measure(work: Callable[[], object]) -> Cost:
+    """The memory is the peak of the largest process that the work started. PostgreSQL's is not among them."""
+    peak, is_over = 0, threading.Event()
+
+    def watch() -> None:
+        nonlocal peak
+        while not is_over.wait(0.1):
+            for child in psutil.Process().children(recursive=True):
+                with suppress(psutil.Error):
+                    peak = max(peak, child.memory_info().rss)
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    start = time.perf_counter()
+    try:
+        work()
+        return Cost(time.perf_counter() - start, peak / 1e6 or None)
+    finally:
+        is_over.set()
+        watcher.join()
+
+
+class Bench:
+    """One simulated campus, with a warehouse for the commands and another for the DAGs."""
+
+    def __init__(self, server: EmbeddedPostgres, students: int, seed: int, terms: int) -> None:
+        self.server, self.folder = server, server.folder.parent
+        self.campus: SimulatedCampus = simulate(server.create_database, self.folder, students, seed, terms)
+        self.url = server.create_database("commands")
+
+    def run(self, *arguments: str) -> Cost:
+        print("studpred", *arguments, file=sys.stderr)
+        run = partial(
+            subprocess.run,
+            [sys.executable, "-m", "studpred", *arguments],
+            env={**os.environ, **self.campus.environment, "STUDPRED_DATABASE_URL": self.url},
+            cwd=self.folder,
+            capture_output=True,
+            text=True,
+        )
+        results = []
+        cost = measure(lambda: results.append(run()))
+        # The simulated campus lives in the past, so `status` rightly finds it stale.
+        if results[0].returncode and arguments != ("status",):
+            raise SystemExit(results[0].stderr)
+        return cost
+
+    def run_step(self, step: str) -> Cost:
+        return self.run(step, "--as-of", str(self.campus.as_of))
+
+    def move_on(self) -> None:
+        self.campus.advance_to(self.campus.as_of + timedelta(days=1))
+
+    def time_nights(self) -> dict[str, Cost]:
+        nights = []
+        for _ in range(REPEATS):
+            self.move_on()
+            nights.append({f"`{step}`, a night": self.run_step(step) for step in ("ingest", "score")})
+        return {name: median(night[name] for night in nights) for name in nights[0]}
+
+    def time_readers(self) -> dict[str, Cost]:
+        with Database(self.url) as warehouse:
+            student_id = read_watchlist(warehouse, 1)[0].student_id
+        return {
+            "`reconcile`": self.run_step("reconcile"),
+            "`status`": self.run("status"),
+            "`report`": self.run("report"),
+            "`export course_risk`, CSV": self.run("export", "course_risk", "--output", "risk.csv"),
+            "`export student_watchlist`, Excel": self.run("export", "student_watchlist"),
+            "`student show`": self.run("student", "show", student_id),
+            "`student erase`": self.run("student", "erase", "--yes", student_id),
+            "`--help`": self.run("--help"),
+        }
+
+    def time_dags(self, label: str) -> dict[str, Cost]:
+        """The whole night, then each of its steps."""
+        environment = {
+            **self.campus.environment,
+            "STUDPRED_DATABASE_URL": self.server.create_database("dags"),
+        }
+        with start_airflow(self.folder / "airflow", environment) as airflow:
+            costs = {label: measure(partial(airflow.run_night, self.campus.as_of))}
+            for dag_id in (NIGHTLY, TERM_END):
+                tasks = airflow.call("GET", f"dags/{dag_id}/dagRuns/~/taskInstances?order_by=start_date")
+                for task in tasks["task_instances"]:
+                    name = task["rendered_map_index"] if task["map_index"] >= 0 else ""
+                    if task["operator"] == "Step":
+                        costs[f"{label}: {dag_id}.{task['task_id']} {name}"] = Cost(task["duration"])
+        return costs
+
+    def compare_scoring(self) -> dict[str, float]:
+        """In this process, so start-up is left out on both sides."""
+        as_of, family = self.campus.as_of, load_family(EARLY_WARNING)
+        with patch.dict(os.environ, self.campus.environment), Database(self.url) as warehouse:
+            settings = load_settings()
+
+            def score(*names: str) -> None:
+                for name in names:
+                    score_family(warehouse, settings, name, as_of)
+                publish(warehouse, settings, as_of)
+
+            cases = {
+                "pandas: the early warning's features, and `to_sql`": partial(
+                    write_pandas_features, self.url, self.campus.urls["moodle"], settings, as_of
+                ),
+                "studpred: the same features": lambda: family.load(
+                    warehouse, settings, family.choose_scoring(warehouse, settings, as_of)
+                ),
+                "studpred: those, scored with reasons, and all tables published": partial(
+                    score, EARLY_WARNING
+                ),
+                "studpred: all five models' features, scored and published": partial(score, *MODEL_NAMES),
+            }
+            return {
+                name: median(measure(work).seconds for _ in range(REPEATS)) for name, work in cases.items()
+            }
+
+
+def time_campus(students: int, seed: int) -> dict[str, Cost]:
+    with open_scratch_server() as server:
+        bench, title = Bench(server, students, seed, TERMS), f"{students:,} simulated students"
+        print_markdown(
+            f"{title}. The usual pipeline is scaled from {SAMPLE_ROWS:,} rows a table",
+            compare_first_load(bench.campus, server),
+            digits=1,
+        )
+        costs = {"`ingest`, the first load": bench.run_step("ingest"), "`train`": bench.run_step("train")}
+        bench.run_step("score")
+        dags = bench.time_dags("First night, with training")
+        costs |= bench.time_nights()
+        bench.time_dags("Catching up")
+        bench.move_on()
+        dags |= bench.time_dags("A night")
+        bench.run_step("ingest")
+        seconds = pd.Series(bench.compare_scoring())
+        table = pd.DataFrame({"Seconds": seconds, "Times faster": seconds.iloc[0] / seconds})
+        print_markdown(title, table.rename_axis("A night's work"), digits=2)
+        return costs | bench.time_readers() | dags
+
+
+def time_long_history(students: int, seed: int) -> dict[str, Cost]:
+    with open_scratch_server() as server:
+        bench = Bench(server, students, seed, 4 * TERMS)
+        for step in ("ingest", "train", "score"):
+            bench.run_step(step)
+        return bench.time_nights()
+
+
+def tabulate(cases: dict[str, dict[str, Cost]]) -> pd.DataFrame:
+    """A row for each step of the last case, ending in its time over the first case's."""
+    frames = {name: pd.DataFrame(costs.values(), list(costs)) for name, costs in cases.items()}
+    first, last = frames[next(iter(frames))], frames[next(reversed(frames))]
+    columns = {}
+    for name, frame in frames.items():
+        columns[f"{name}, s"] = frame["seconds"]
+        columns[f"{name}, MB"] = frame["megabytes"].astype(float).round().astype("Int64")
+    table = pd.DataFrame(columns).assign(Ratio=(last["seconds"] / first["seconds"]).map("{:.2f}".format))
+    return table.loc[last.index].rename_axis("Step")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--students", type=int, nargs="+", default=[5000, 50_000])
+    parser.add_argument("--seed", type=int, default=2027)
+    options = parser.parse_args()
+    sizes = {f"{students:,}": time_campus(students, options.seed) for students in options.students}
+    print_markdown("Commands and DAGs, by number of simulated students", tabulate(sizes), digits=1)
+    histories = {
+        f"{TERMS} terms": next(iter(sizes.values())),
+        f"{4 * TERMS} terms": time_long_history(options.students[0], options.seed),
+    }
+    print_markdown(f"{options.students[0]:,} simulated students, by history", tabulate(histories), digits=1)
+
+
+if __name__ == "__main__":
+    main()
