@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from studpred.features.cohort import ENROLMENT_KEY
+from studpred.features.cohort import OFFERING_KEY
 from studpred.models.early_warning import level
 from studpred.models.early_warning.inputs import compute_progress
 from studpred.models.early_warning.signals import apply_signals, fit_signals
@@ -37,8 +37,9 @@ def fit_regression(
     seed: int,
 ) -> Arrays:
     """`variances` is the prior variance of each input's weight."""
-    # A student seen on ten nights is still one outcome.
-    shares = 1 / rows.groupby(ENROLMENT_KEY)["day"].transform("size").to_numpy("float32")
+    # A student seen on ten nights is still one outcome. The nights are the class's: counting a student's own
+    # would give more weight to those who went on to withdraw, and so overstate every risk.
+    shares = 1 / rows.groupby(OFFERING_KEY)["day"].transform("nunique").to_numpy("float32")
     progress = compute_progress(rows)[:, None]
     withdrawal_rate = level.find_withdrawal_rate(rows)
     level_inputs = level.build_level_inputs(rows, withdrawal_rate)
