@@ -13,8 +13,8 @@ from studpred.features.early_warning_activity import MEASURES, TYPE_PREFIX
 HALF_EVIDENCE_WEIGHT = 0.01
 SMALL_CLASS = 10
 PRIOR_VARIANCES = {
-    **dict.fromkeys(("missed/", "record/", "background/", "elsewhere/left"), 0.1),
-    **dict.fromkeys((f"activity/{TYPE_PREFIX}", "activity/pace"), 0.015),
+    **dict.fromkeys(("missed/", "record/", "background/", "elsewhere/left"), 0.2),
+    **dict.fromkeys((f"activity/{TYPE_PREFIX}", "activity/pace"), 0.03),
 }
 CATEGORIES = ("prior_education", "study_mode", "year_of_study")
 
@@ -53,7 +53,7 @@ def compute_progress(rows: pd.DataFrame) -> np.ndarray:
 
 def find_prior_variance(name: str) -> float:
     """Of an input's weight. Many measures of one thing share their evidence, so each is held closer to 0."""
-    return next((variance for start, variance in PRIOR_VARIANCES.items() if name.startswith(start)), 0.007)
+    return next((variance for start, variance in PRIOR_VARIANCES.items() if name.startswith(start)), 0.014)
 
 
 def weigh_evidence(weight: pd.Series) -> pd.Series:
