@@ -51,7 +51,8 @@ UPDATE core.fingerprints SET fingerprint = '' WHERE source = %(source)s
 UPDATE core.fingerprints SET fingerprint = '' WHERE dataset = %(dataset)s AND source <> %(source)s
 
 -- name: note_changed_identities
--- Rows that were filed under an id whose holder or dates have since changed are read again.
+-- Rows that were filed under an id whose holder or dates have since changed are read again. Outside the
+-- scope, an id that is not listed tonight has not gone.
 WITH staged AS (
     SELECT * FROM {checked} WHERE filter IS NULL AND reason IS NULL
 ), changed AS (
@@ -61,6 +62,7 @@ WITH staged AS (
     FROM (SELECT * FROM core.identities WHERE source = %(source)s) AS held
     FULL JOIN staged USING (id_system, external_id, valid_from)
     WHERE (held.student_id, held.valid_until) IS DISTINCT FROM (staged.student_id, staged.valid_until)
+        AND (staged.student_id IS NOT NULL OR {scope})
         AND (staged.student_id IS NULL OR NOT EXISTS (
             SELECT FROM core.identities AS same
             WHERE (same.id_system, same.external_id, same.valid_from, same.student_id)

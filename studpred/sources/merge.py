@@ -19,7 +19,7 @@ def merge_snapshot(stage: Stage, given: Collection[str], scope: sql.Composable =
     if dataset.kind is Kind.VERSIONED:
         stage.execute("ingest/merge:take_turn")
     if dataset.name == "identities":
-        stage.execute("ingest/snapshots:note_changed_identities")
+        stage.execute("ingest/snapshots:note_changed_identities", scope=scope)
     is_empty = stage.fetch_value("ingest/merge:is_empty")
     removed = 0
     if not is_empty:

@@ -136,3 +136,13 @@ def test_the_simulated_campus_night_by_night(own_campus, campus_warehouse, campu
         ingest(fresh, campus_settings, own_campus.as_of)
         assert read_state(campus_warehouse, tables) == read_state(fresh, tables)
     assert_rows_add_up(campus_warehouse)
+
+
+def test_a_night_reads_no_old_events(own_campus, campus_warehouse, campus_settings):
+    own_campus.advance_to(own_campus.as_of + timedelta(days=1))
+    ingest(campus_warehouse, campus_settings, own_campus.as_of)
+    for dataset in ("activity", "swipes", "loans"):
+        first, night = query(
+            campus_warehouse, f"SELECT rows_read FROM core.loads WHERE dataset = '{dataset}' ORDER BY load_id"
+        )
+        assert 0 < night.rows_read < first.rows_read / 10, dataset
