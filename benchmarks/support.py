@@ -10,10 +10,12 @@ from typing import TypeVar
 import pandas as pd
 
 from studpred.local.postgres import EmbeddedPostgres
+from studpred.threads import use_one_thread
 from studpred.warehouse.database import Database
 from studpred.warehouse.migrations import open_warehouse
 
 Result = TypeVar("Result")
+use_one_thread()  # as the commands do
 
 
 @contextmanager

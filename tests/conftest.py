@@ -14,6 +14,7 @@ from hypothesis import settings as hypothesis_settings
 
 from studpred.local.postgres import EmbeddedPostgres
 from studpred.settings import Settings
+from studpred.threads import use_one_thread
 from studpred.warehouse.database import Database
 from studpred.warehouse.migrations import open_warehouse
 from tests.support import query
@@ -23,6 +24,7 @@ hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 hypothesis_settings.load_profile("seeded")
+use_one_thread()
 database_numbers = itertools.count()
 
 

@@ -11,6 +11,7 @@ import typer
 
 from studpred.cli import files, local, models, reporting, sources, status, students, warehouse
 from studpred.errors import StudpredError
+from studpred.threads import use_one_thread
 from studpred.warehouse.database import describe_error
 
 app = typer.Typer(
@@ -26,6 +27,7 @@ for commands in (local, sources, files, models, status, reporting, students, war
 
 def main() -> None:
     _show_progress_only()
+    use_one_thread()
     # So that `kill` stops embedded servers just as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -8,7 +8,6 @@ from typing import Any
 
 from airflow.providers.standard.operators.python import ExternalPythonOperator
 from airflow.sdk import Context
-from airflow.sdk.configuration import conf
 from airflow.sdk.exceptions import AirflowException, AirflowFailException, AirflowSkipException
 
 from studpred.errors import StudpredError
@@ -80,7 +79,6 @@ class Step(ExternalPythonOperator):
             "steps": list(self.steps),
             "name": self.name,
             "as_of": self.plan["as_of"],
-            "worker_slots": count_worker_slots(),
             "limit_seconds": self.execution_timeout.total_seconds() + GRACE_SECONDS,
         }
 
@@ -96,10 +94,3 @@ class Step(ExternalPythonOperator):
                 with suppress(*([] if source == self.name else [StudpredError])):
                     urls[name_url_variable(source)] = find_source_url(settings, source)
         return urls
-
-
-def count_worker_slots() -> int:
-    """How many tasks this machine may run at once."""
-    if "celery" in conf.get("core", "executor").lower():
-        return conf.getint("celery", "worker_concurrency", fallback=16)
-    return conf.getint("core", "parallelism")

@@ -18,6 +18,7 @@ import psycopg2
 
 from studpred.errors import StudpredError
 from studpred.settings import Settings, load_settings
+from studpred.threads import use_one_thread
 from studpred.warehouse.database import Database, describe_error
 from studpred.warehouse.migrations import open_warehouse
 
@@ -68,15 +69,13 @@ def open_deployment() -> Iterator[tuple[Database, Settings]]:
         yield warehouse, settings
 
 
-def run_steps(
-    steps: Sequence[str], name: str | None, as_of: str, worker_slots: int, limit_seconds: float
-) -> Outcome:
+def run_steps(steps: Sequence[str], name: str | None, as_of: str, limit_seconds: float) -> Outcome:
     """Calls each `module:function` of this package in turn, for the source or family `name` if there is one."""
     # Airflow's timeout is a Python signal handler, which cannot interrupt a call that hangs inside libpq.
     faulthandler.dump_traceback_later(limit_seconds, exit=True, file=STANDARD_ERROR)
     messages = []
     try:
-        limit_threads(worker_slots)
+        use_one_thread()
         with open_deployment() as (warehouse, settings):
             arguments = [warehouse, settings, *([name] if name else []), date.fromisoformat(as_of)]
             for step in steps:
@@ -89,17 +88,6 @@ def run_steps(
     finally:
         faulthandler.cancel_dump_traceback_later()
     return Outcome(message="\n".join(messages), is_failure=False, is_worth_retrying=False)
-
-
-def limit_threads(worker_slots: int) -> None:
-    """Gives this task its share of the worker's cores, unless the deployment set OMP_NUM_THREADS."""
-    from joblib import cpu_count  # unlike os.cpu_count, it heeds a container's quota
-    from threadpoolctl import threadpool_limits
-
-    if not os.environ.get("OMP_NUM_THREADS"):
-        threads = max(cpu_count() // worker_slots, 1)
-        os.environ["OMP_NUM_THREADS"] = str(threads)  # torch, scikit-learn and Arrow read it as they load
-        threadpool_limits(threads)  # numpy has loaded already
 
 
 def describe_failure(error: Exception) -> str:

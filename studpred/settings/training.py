@@ -16,5 +16,5 @@ class Training(Section):
     history_terms: int = Field(default=6, ge=1)
     # The transfer experiment pairs this many offerings with each other, so its time grows with the square.
     experiment_offerings: int = Field(default=8, ge=2)
-    # The survey's family is not offered: answers never feed a student's risk.
-    early_warning_inputs: tuple[Literal["transfer", "fig", "dapamt"], ...] = ("transfer", "fig", "dapamt")
+    # Only dapamt sees data that the early warning does not. Survey answers never feed a student's risk.
+    early_warning_inputs: tuple[Literal["transfer", "fig", "dapamt"], ...] = ("dapamt",)

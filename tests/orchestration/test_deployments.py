@@ -26,7 +26,7 @@ from tests.support import PREDICTION_TABLES, query
 MAINTENANCE = "studpred_maintenance"
 CHECKOUT = COMPOSE_FILE.parent
 # The order of a sum depends on the number of threads, and the predictions are compared exactly.
-COMMON = {"OMP_NUM_THREADS": "1", "AIRFLOW__CORE__DEFAULT_TASK_RETRY_DELAY": "5"}
+COMMON = {"AIRFLOW__CORE__DEFAULT_TASK_RETRY_DELAY": "5"}
 
 
 def read_published(url):

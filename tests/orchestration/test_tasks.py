@@ -1,6 +1,8 @@
 """What a task does about failures, and what an alert says."""
 
 import os
+import subprocess
+import sys
 from datetime import date
 
 import pytest
@@ -8,7 +10,7 @@ import pytest
 from studpred.errors import StudpredError
 from studpred.local.postgres import find_free_port
 from studpred.pipeline import publish
-from studpred.pipeline.tasks import limit_threads, load_deployment_settings, run_steps
+from studpred.pipeline.tasks import load_deployment_settings, run_steps
 from studpred.settings.operations import Operations
 from tests.support import query
 
@@ -18,8 +20,7 @@ SMTP = "airflow.providers.smtp.notifications.smtp.SmtpNotifier"
 @pytest.fixture
 def run_publish(warehouse, monkeypatch):
     monkeypatch.setenv("STUDPRED_DATABASE_URL", warehouse.url)
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    return lambda: run_steps(["publish:publish"], None, "2025-01-06", worker_slots=1, limit_seconds=3600)
+    return lambda: run_steps(["publish:publish"], None, "2025-01-06", limit_seconds=3600)
 
 
 def test_a_step_gets_the_runs_date_and_reports_its_line(run_publish):
@@ -61,13 +62,14 @@ def test_a_task_ignores_settings_that_lie_in_its_folder(tmp_path, monkeypatch):
     assert load_deployment_settings().campus.name == ""
 
 
-@pytest.mark.parametrize(("slots", "threads"), [(2, "4"), (16, "1")])
-def test_tasks_share_a_workers_cores(monkeypatch, slots, threads):
-    monkeypatch.setattr("joblib.cpu_count", lambda: 8)
-    monkeypatch.setattr("threadpoolctl.threadpool_limits", lambda _: None)
-    monkeypatch.setenv("OMP_NUM_THREADS", "")
-    limit_threads(slots)
-    assert os.environ["OMP_NUM_THREADS"] == threads
+def test_libraries_get_one_thread_whether_or_not_they_have_loaded():
+    program = """import numpy, threadpoolctl
+from studpred.threads import use_one_thread
+use_one_thread()
+import torch, sklearn.ensemble
+print({torch.get_num_threads(), *(pool["num_threads"] for pool in threadpoolctl.threadpool_info())})"""
+    environment = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
+    assert subprocess.check_output([sys.executable, "-c", program], env=environment, text=True) == "{1}\n"
 
 
 def test_an_alert_reaches_every_notifier_that_works_and_stays_text(mail, monkeypatch):
