@@ -50,13 +50,13 @@ def report(model, rows, labels):
 
 @pytest.fixture(scope="module")
 def model():
-    rows, labels = draw(3000)
+    rows, labels = draw(1000)
     return AttentionEnsemble.fit(Examples(rows), labels, SETTINGS)
 
 
 @pytest.fixture(scope="module")
 def baseline():
-    rows, labels = draw(3000)
+    rows, labels = draw(1000)
     return LinearRatings.fit(Examples(rows), labels, SETTINGS)
 
 
@@ -87,7 +87,7 @@ def test_a_response_with_no_answer_gets_no_prediction(model):
 
 
 def test_the_same_data_gives_the_same_bytes(model):
-    rows, labels = draw(3000)
+    rows, labels = draw(1000)
     again = AttentionEnsemble.fit(Examples(rows), labels, SETTINGS)
     assert pack_model(again.arrays, again.meta) == pack_model(model.arrays, model.meta)
 

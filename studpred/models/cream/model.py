@@ -20,6 +20,7 @@ FOLD_COUNT = 5
 MAX_VALIDATION_ROWS = 1500
 SLOPE_ROWS = 128
 ROWS_PER_PASS = 5000
+HIDDEN_ROW_SHARE, HIDDEN_ANSWER_SHARE = 0.25, 0.3
 
 
 class SurveyModel(Model):
@@ -113,6 +114,14 @@ class LinearRatings(SurveyModel):
         return apply_linear(np.nan_to_num(ratings - self.arrays["means"]), self.arrays["linear"])
 
 
+def hide_answers(ratings: np.ndarray, seed: int) -> np.ndarray:
+    """Real gaps are too few to teach a network what to make of one. No response loses all its answers."""
+    random = np.random.default_rng(seed)
+    is_chosen = random.random((len(ratings), 1)) < HIDDEN_ROW_SHARE
+    shown = np.where(is_chosen & (random.random(ratings.shape) < HIDDEN_ANSWER_SHARE), np.nan, ratings)
+    return np.where(np.isnan(shown).all(axis=1, keepdims=True), ratings, shown)
+
+
 class AttentionEnsemble(SurveyModel):
     """One CREAM network for each outcome and fold, blended with ridge regression as held-out students bear out."""
 
@@ -136,8 +145,10 @@ class AttentionEnsemble(SurveyModel):
                 members.append(training.Member(target, known[~is_held_out], validation_rows))
         cream = Cream(ratings.shape[1], self.meta["levels"])
         schedule = training.Schedule(learning_rate=0.01, patience=3, max_epochs=15, max_steps_per_epoch=80)
-        weights = training.train(cream, ratings, members, schedule, seed)
-        corrections = training.predict_held_out(cream, weights, ratings, folds) - linear
+        outcome = pd.DataFrame(targets).mean(axis=1)
+        self.arrays["is_reversed"] = (pd.DataFrame(ratings).corrwith(outcome) < 0).to_numpy()
+        weights = training.train(cream, self.orient(hide_answers(ratings, seed)), members, schedule, seed)
+        corrections = training.predict_held_out(cream, weights, self.orient(ratings), folds) - linear
         shares = [weigh_correction(*pair) for pair in zip(corrections.T, (targets - linear).T, strict=True)]
         self.arrays |= {"networks": weights.numpy(), "network_shares": np.array(shares)}
 
@@ -145,10 +156,15 @@ class AttentionEnsemble(SurveyModel):
         from studpred.models.cream.network import Cream
         from studpred.models.cream.training import predict
 
-        outputs = predict(Cream(ratings.shape[1], self.meta["levels"]), self.arrays["networks"], ratings)
+        cream = Cream(ratings.shape[1], self.meta["levels"])
+        outputs = predict(cream, self.arrays["networks"], self.orient(ratings))
         networks = outputs.reshape(-1, FOLD_COUNT, len(ratings)).mean(axis=1).T
         linear = apply_linear(self.lay_out(ratings), self.arrays["linear"])
         return linear + (networks - linear) * self.arrays["network_shares"]
+
+    def orient(self, ratings: np.ndarray) -> np.ndarray:
+        """CREAM gives a rating one meaning for every item, so items on which more is worse are turned round."""
+        return np.where(self.arrays["is_reversed"], self.meta["levels"] + 1 - ratings, ratings)
 
     def lay_out(self, ratings: np.ndarray) -> np.ndarray:
         """The ratings; then, scaled down so that ridge shrinks them more, terms that let an effect bend."""
