@@ -31,11 +31,11 @@ CROSS JOIN LATERAL (
 ) AS derived
 WHERE item.courseid = ANY(%(courses)s) AND itemtype IN ('mod', 'manual') AND gradetype IN (1, 2)
     AND calculation IS NULL AND outcomeid IS NULL AND grademax > bottom AND coalesce(item.timecreated, 0) < until_time
-    AND NOT EXISTS (
-        SELECT FROM {course_modules} AS module JOIN {modules} AS kind ON kind.id = module.module
+    -- NOT EXISTS would let the planner read these modules again for each row.
+    AND ((itemmodule, iteminstance) IN (
+        SELECT kind.name, module.instance FROM {course_modules} AS module JOIN {modules} AS kind ON kind.id = module.module
         WHERE deletioninprogress <> 0 AND module.course = ANY(%(courses)s)
-            AND (kind.name, module.instance) = (itemmodule, iteminstance)
-    )
+    )) IS NOT TRUE
 
 -- name: layout
 -- Modules as the course page shows them. A subsection's modules follow the module that stands for it.
