@@ -150,6 +150,7 @@ CREATE TABLE reporting.learning_outcomes (
     outcome text NOT NULL,
     as_of date NOT NULL,
     respondents integer NOT NULL CHECK (respondents >= 5),
+    responses integer NOT NULL,
     predicted double precision,
     observed double precision,
     drivers text,

@@ -50,7 +50,7 @@ BEGIN
             ('week_change', NULL, 'The risk less that of a week earlier: 0.1 is ten points worse. Empty without a score from then.'),
             ('reasons', NULL, 'Up to three things that raise this student''s risk, one on each line, strongest first.'),
             ('note', NULL, 'Anything to bear in mind about the score, such as an input that was missing.'),
-            ('probation_risk', NULL, 'The chance of meeting the conditions for probation this term, from 0 to 1.'),
+            ('probation_risk', NULL, 'The chance of meeting the conditions for probation this term, from 0 to 1. Empty if the data cannot tell.'),
 
             ('rank', 'course_risk', 'The student''s place in this offering. 1 is the most at risk.'),
             ('basis', NULL, 'What the score rests on: this course''s history, related courses, or a baseline.'),
@@ -102,6 +102,7 @@ BEGIN
             ('course_code', 'learning_outcomes', 'The course. Empty for responses that name none.'),
             ('outcome', NULL, 'The learning outcome that the survey asks about.'),
             ('respondents', NULL, 'How many people responded.'),
+            ('responses', NULL, 'How many responses they gave. The row changes only once there are five more.'),
             ('predicted', NULL, 'The average rating expected from what they said of their experience, on the survey''s scale.'),
             ('observed', NULL, 'The average rating that they gave. Empty if too few rated this outcome.'),
             ('drivers', NULL, 'The parts of their experience that most raise or lower the prediction, one on each line.'),

@@ -151,15 +151,29 @@ LATERAL (
 ) AS outlook;
 
 -- name: newest_outcomes
-SELECT max(as_of) FROM reporting.learning_outcomes
+SELECT greatest(max(as_of), (SELECT max(as_of) FROM reporting.learning_outcomes))
+FROM model.score_runs WHERE family = 'cream' AND is_published
 
 -- name: learning_outcomes
-DELETE FROM reporting.learning_outcomes;
+-- Two nights' means would give away the few who answered between them, so a row waits for five more responses.
+WITH tonight AS (
+    SELECT
+        term_code, course_code, title, outputs ->> 'outcome' AS outcome, %(run_date)s::date AS as_of,
+        (outputs ->> 'respondents')::integer AS respondents, (outputs ->> 'responses')::integer AS responses,
+        (outputs ->> 'predicted')::double precision AS predicted, (outputs ->> 'observed')::double precision AS observed,
+        (SELECT string_agg(driver, E'\n') FROM jsonb_array_elements_text(nullif(outputs -> 'drivers', 'null')) AS driver),
+        %(version_id)s AS model_version, %(is_baseline)s AS is_baseline
+    FROM model.scores LEFT JOIN core.offerings USING (term_code, course_code)
+    WHERE run_id = %(run_id)s AND (outputs ->> 'respondents')::integer >= 5
+), shown AS (
+    DELETE FROM reporting.learning_outcomes RETURNING *
+), paired AS (
+    SELECT tonight, shown, abs(tonight.responses - shown.responses) BETWEEN 1 AND 4 AS is_waiting
+    FROM tonight LEFT JOIN shown
+        ON (coalesce(tonight.term_code, ''), coalesce(tonight.course_code, ''), tonight.outcome)
+            = (coalesce(shown.term_code, ''), coalesce(shown.course_code, ''), shown.outcome)
+)
 INSERT INTO reporting.learning_outcomes
-SELECT
-    term_code, course_code, title, outputs ->> 'outcome', %(run_date)s, (outputs ->> 'respondents')::numeric,
-    (outputs ->> 'predicted')::double precision, (outputs ->> 'observed')::double precision,
-    (SELECT string_agg(driver, E'\n') FROM jsonb_array_elements_text(nullif(outputs -> 'drivers', 'null')) AS driver),
-    %(version_id)s, %(is_baseline)s
-FROM model.scores LEFT JOIN core.offerings USING (term_code, course_code)
-WHERE run_id = %(run_id)s AND (outputs ->> 'respondents')::numeric >= 5;
+SELECT (shown).* FROM paired WHERE is_waiting
+UNION ALL
+SELECT (tonight).* FROM paired WHERE is_waiting IS NOT TRUE

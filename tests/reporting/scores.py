@@ -113,7 +113,10 @@ def store_other_families(warehouse, as_of, students):
     outlook = {"average": 55.0, "average_low": 45.0, "average_high": 65.0, "probation_risk": 0.3}
     store_scores(warehouse, "dapamt", as_of, {(student, None): outlook for student in students})
     survey = {"outcome": "overall", "predicted": 5.1, "observed": 4.9, "drivers": ["Feedback lowers it"]}
-    groups = {(None, "MATH"): {**survey, "respondents": 5}, (None, "ART"): {**survey, "respondents": 4}}
+    groups = {
+        (None, code): survey | {"respondents": size, "responses": size}
+        for code, size in (("MATH", 5), ("ART", 4))
+    }
     store_scores(warehouse, "cream", as_of, groups)
 
 

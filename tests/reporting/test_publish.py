@@ -20,6 +20,7 @@ from tests.reporting.scores import (
     read_everything,
     store_other_families,
     store_risks,
+    store_scores,
 )
 from tests.support import query
 
@@ -164,3 +165,14 @@ def test_groups_under_five_are_suppressed(warehouse):
     assert [row.course_code for row in tables["learning_outcomes"]] == ["MATH"]
     # The 26 would give the four away.
     assert [row.student_group for row in tables["model_performance"]] == ["all"]
+
+
+@pytest.mark.parametrize("course", ["MATH", None])
+def test_a_late_survey_answer_cannot_be_worked_out_from_two_nights(warehouse, settings, course):
+    shown = []
+    for day, responses in enumerate([6, 7, 10, 11, 10]):
+        figures = {"outcome": "overall", "respondents": 6, "responses": responses, "observed": responses / 2}
+        store_scores(warehouse, "cream", on_day(day), {(None, course): figures})
+        publish(warehouse, settings, on_day(day))
+        shown += query(warehouse, "SELECT observed FROM reporting.learning_outcomes")
+    assert [row.observed for row in shown] == [3, 3, 3, 5.5, 5.5]

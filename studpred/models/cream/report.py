@@ -12,7 +12,7 @@ DRIVER_COUNT = 3
 MIN_SLOPE = 0.02
 # Added to a group's distance from the usual rating, so that an ordinary group is told what matters most anyway.
 BASE_GAP = 0.25
-COLUMNS = [*OFFERING_KEY, "outcome", "respondents", "predicted", "observed", "drivers"]
+COLUMNS = [*OFFERING_KEY, "outcome", "respondents", "responses", "predicted", "observed", "drivers"]
 
 
 def summarise_offerings(
@@ -24,7 +24,7 @@ def summarise_offerings(
     person.append(rows["response_id"].where(rows["student_id"].isna()))
     figures = pd.concat({"rating": ratings, "predicted": predicted, "observed": observed}, axis=1)
     groups = figures.groupby(person, dropna=False).last().groupby(level=OFFERING_KEY, dropna=False)
-    sizes = groups.size()
+    sizes, responses = groups.size(), rows.groupby(OFFERING_KEY, dropna=False).size()
     means = groups.mean().where(groups.count() >= MIN_GROUP_SIZE)
     ratings_mean, predicted_mean, observed_mean = (
         means[kind].to_numpy() for kind in figures.columns.unique(0)
@@ -34,6 +34,7 @@ def summarise_offerings(
             *sizes.index[group],
             outcome.removeprefix(OUTCOME),
             int(sizes.iloc[group]),
+            int(responses.iloc[group]),
             predicted_mean[group, number],
             observed_mean[group, number],
             describe_drivers(ratings_mean[group], model.arrays["slopes"][:, number], model),

@@ -88,4 +88,7 @@ def find_probation_risk(
     estimates: pd.DataFrame, rows: pd.DataFrame, rule: Probation, weights: np.ndarray
 ) -> np.ndarray:
     risk = 0.5 + 0.5 * np.tanh(apply_linear(describe_standing(estimates, rows, rule), weights) / 2)
-    return np.where(estimates["average"].notna() | (rows["course_count"] >= rule.failed_courses), risk, 0)
+    # With no averages, and too few courses for failures alone to set it off, nothing can be said.
+    return np.where(
+        estimates["average"].notna() | (rows["course_count"] >= rule.failed_courses), risk, np.nan
+    )
