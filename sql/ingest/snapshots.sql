@@ -8,18 +8,16 @@ WITH now AS (
     LEFT JOIN core.offerings AS offering
         ON (offering.term_code, offering.course_code) = (part.term_code, part.course_code) AND %(dataset)s = 'results'
 ), outdated AS (
-    DELETE FROM core.fingerprints AS held
-    WHERE source = %(source)s AND dataset = %(dataset)s AND NOT EXISTS (
-        SELECT FROM now
-        WHERE (now.term_code, now.course_code, now.fingerprint) = (held.term_code, held.course_code, held.fingerprint)
-    )
-    RETURNING term_code, course_code
+    DELETE FROM core.fingerprints
+    WHERE source = %(source)s AND dataset = %(dataset)s
+        AND ((term_code, course_code, fingerprint) IN (TABLE now)) IS NOT TRUE
 )
-SELECT term_code, course_code, now.fingerprint, held.row_count AS unchanged_rows
+-- Neither this nor the test above can become a loop within a loop, however stale the statistics.
+SELECT term_code, course_code, now.fingerprint,
+    CASE WHEN held.fingerprint = now.fingerprint THEN row_count END AS unchanged_rows
 FROM now
-LEFT JOIN (SELECT * FROM core.fingerprints WHERE source = %(source)s AND dataset = %(dataset)s) AS held
-    USING (term_code, course_code, fingerprint)
-FULL JOIN outdated USING (term_code, course_code)
+FULL JOIN (SELECT * FROM core.fingerprints WHERE source = %(source)s AND dataset = %(dataset)s) AS held
+    USING (term_code, course_code)
 
 -- name: has_fingerprints
 SELECT EXISTS (SELECT FROM core.fingerprints WHERE source = %(source)s AND dataset = %(dataset)s AND fingerprint <> '')

@@ -1,4 +1,6 @@
 -- name: create
+-- Staged rows have few statistics, and a merge join on part of a key takes time that grows with the square.
+SET LOCAL enable_mergejoin = off;
 CREATE UNLOGGED TABLE {raw} ({definitions}, filter text, quarantine_id bigint)
 
 -- name: drop

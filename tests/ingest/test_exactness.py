@@ -5,6 +5,7 @@ import random
 from contextlib import contextmanager, suppress
 from datetime import date, timedelta
 
+import psycopg2
 import pytest
 
 from studpred.errors import StudpredError
@@ -91,7 +92,10 @@ def replay_nights(college, create_database, seed, nights=5):
         night += chance.choice([1, 1, 2, 9]) if number else 0
         change_source(college, chance, night, unseen_ids)
         if chance.random() < 0.5:
-            with suppress(StudpredError), die_at(college.warehouse, chance.randint(2, 150)) as doomed:
+            with (
+                suppress(StudpredError, psycopg2.OperationalError),
+                die_at(college.warehouse, chance.randint(2, 150)) as doomed,
+            ):
                 ingest_source(doomed, college.settings, "college", day(night))
         college.load(night)
         if chance.random() < 0.3:
