@@ -65,7 +65,6 @@ def test_check_changes_nothing_and_ingest_loads_everything(source, warehouse):
     )
 
 
-@pytest.mark.slow
 def test_the_guide_ends_in_a_watchlist(source, warehouse):
     for step in re.findall(r"studpred (\w+)\n", GUIDE.partition("**6.")[2].partition("\n## ")[0]):
         result = run(step, *AS_OF)

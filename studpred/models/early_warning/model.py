@@ -118,6 +118,7 @@ class EarlyWarning(Model):
             sources.reindex(columns=find_sources(rows).columns).notna().iloc[self.choose_combinations(rows)]
         )
         is_scored = (contributions != 0).any(axis="columns") | used.any(axis="columns").to_numpy()
+        is_scored |= rows["earlier_courses"] > 0
         return rows[ENROLMENT_KEY].assign(
             risk=risk.where(is_scored),
             reasons=write_reasons(rows, contributions),
@@ -138,19 +139,19 @@ class EarlyWarning(Model):
 class SimpleWarning(EarlyWarning):
     """What a tutor would look at first, weighed by the same regression."""
 
-    method: ClassVar[str] = "baseline: missed work, marks and recent activity"
+    method: ClassVar[str] = "baseline: missed work, marks, recent activity and record"
 
     @classmethod
     def choose_inputs(cls, inputs: pd.DataFrame) -> dict[str, float]:
-        names = ("missed/share", "marks/standing", "activity/month_events_standing", "record/attempts")
-        return dict.fromkeys(names, 1.0)
+        this_term = ("missed/share", "marks/standing", "activity/month_events_standing")
+        return dict.fromkeys((*this_term, "record/attempts", "record/failed_share", "record/score"), 1.0)
 
     @classmethod
     def choose_signals(cls, rows: pd.DataFrame) -> list[str]:
         return []
 
     def describe_basis(self, rows: pd.DataFrame) -> pd.Series:
-        return pd.Series("A baseline: missed work, marks, recent activity and earlier attempts", rows.index)
+        return pd.Series("A baseline: missed work, marks, recent activity and earlier results", rows.index)
 
 
 def has_both_outcomes(students: pd.DataFrame) -> bool:
