@@ -35,7 +35,10 @@ DROP TABLE IF EXISTS pg_temp.coursework_assumed;
 CREATE TEMPORARY TABLE coursework_assumed AS
 WITH undated AS (
     SELECT term_code, course_code, start_date, end_date
-    FROM (SELECT term_code, course_code, min(known_from) AS first_date FROM core.marks GROUP BY 1, 2) AS marked
+    FROM (
+        SELECT term_code, course_code, min(known_from) AS first_date FROM core.marks
+        WHERE term_code = ANY(%(term_codes)s::text[]) GROUP BY 1, 2
+    ) AS marked
     JOIN core.offerings USING (term_code, course_code)
     WHERE first_date >= end_date - (end_date - start_date) / 10 AND end_date <= %(as_of)s::date
         AND (term_code, course_code) NOT IN (
@@ -78,7 +81,7 @@ WITH fact AS (
 ), known AS MATERIALIZED (
     SELECT row_id, night_id, assessment_id, score, is_exempt
     FROM cohort JOIN night USING (term_code, course_code, as_of) JOIN fact USING (term_code, course_code, student_id)
-    WHERE known_from <= as_of AND as_of < known_until
+    WHERE fact.term_code = ANY(%(term_codes)s::text[]) AND known_from <= as_of AND as_of < known_until
 )
 SELECT row_id, item, (score / max_score)::real AS score, is_exempt
 FROM known JOIN coursework_plan USING (night_id, assessment_id)

@@ -59,11 +59,12 @@ SELECT row_id, term_code, course_code, student_id, as_of, coalesce(nullif(credit
 FROM outlook_rows
 JOIN core.enrolments USING (term_code, student_id)
 JOIN core.offerings USING (term_code, course_code)
-WHERE known_from <= as_of AND as_of < known_until
+WHERE enrolments.term_code = ANY(%(term_codes)s::text[]) AND known_from <= as_of AND as_of < known_until
     AND (enrolled_date <= as_of) IS NOT FALSE AND (withdrawn_date <= as_of) IS NOT TRUE;
 ANALYZE outlook_series, outlook_courses;
 
 -- name: rows
+-- Each large table is cut to the terms in hand, so that a night's time does not follow the length of history.
 WITH offering AS MATERIALIZED (
     SELECT term_code, course_code, least(offerings.start_date, terms.start_date) AS opening_date
     FROM (SELECT DISTINCT term_code, course_code FROM outlook_courses) AS taken
@@ -83,21 +84,22 @@ WITH offering AS MATERIALIZED (
         avg(score) AS mean, stddev_pop(score) AS deviation, avg((outcome = 'failed')::int)::float AS failure_rate
     FROM earlier
     JOIN core.results AS result ON (result.term_code, result.course_code) = (past_term_code, earlier.course_code)
-    WHERE age <= 3 AND attempt = 1 AND outcome IN ('passed', 'failed')
+    WHERE result.term_code = ANY(ARRAY(SELECT DISTINCT past_term_code FROM earlier WHERE age <= 3))
+        AND age <= 3 AND attempt = 1 AND outcome IN ('passed', 'failed')
         AND known_from <= opening_date AND opening_date < known_until
         AND student_id NOT IN (SELECT student_id FROM core.opt_outs)
     GROUP BY 1, 2, 3
 ), class_day AS MATERIALIZED (
     SELECT term_code, course_code, event_date, sum(event_count) AS event_count
     FROM core.daily_activity JOIN offering USING (term_code, course_code)
-    WHERE %(has_moodle)s AND student_id NOT IN (SELECT student_id FROM core.opt_outs)
+    WHERE %(has_moodle)s AND term_code = ANY(%(term_codes)s::text[]) AND student_id NOT IN (SELECT student_id FROM core.opt_outs)
     GROUP BY 1, 2, 3
 ), class_night AS MATERIALIZED (
     SELECT DISTINCT term_code, course_code, as_of FROM outlook_courses
 ), class_size AS MATERIALIZED (
     SELECT term_code, course_code, as_of, count(*)::float AS student_count
     FROM class_night JOIN core.enrolments USING (term_code, course_code)
-    WHERE known_from <= as_of AND as_of < known_until
+    WHERE enrolments.term_code = ANY(%(term_codes)s::text[]) AND known_from <= as_of AND as_of < known_until
         AND (enrolled_date <= as_of) IS NOT FALSE AND (withdrawn_date <= as_of) IS NOT TRUE
         AND student_id NOT IN (SELECT student_id FROM core.opt_outs)
     GROUP BY 1, 2, 3
@@ -118,7 +120,8 @@ WITH offering AS MATERIALIZED (
     FROM class_size
     JOIN core.assessments AS assessment USING (term_code, course_code)
     JOIN core.marks AS mark USING (term_code, course_code, assessment_id)
-    WHERE status = 'marked' AND max_score > 0 AND mark.known_from <= as_of AND as_of < mark.known_until
+    WHERE mark.term_code = ANY(%(term_codes)s::text[])
+        AND status = 'marked' AND max_score > 0 AND mark.known_from <= as_of AND as_of < mark.known_until
         AND assessment.known_from <= as_of AND as_of < assessment.known_until
         AND student_id NOT IN (SELECT student_id FROM core.opt_outs)
     GROUP BY 1, 2, 3, 4, 5, student_count
@@ -131,7 +134,7 @@ WITH offering AS MATERIALIZED (
     FROM outlook_courses
     JOIN core.marks USING (term_code, course_code, student_id)
     JOIN class_mark USING (term_code, course_code, as_of, assessment_id)
-    WHERE status <> 'unmarked' AND known_from <= as_of AND as_of < known_until
+    WHERE marks.term_code = ANY(%(term_codes)s::text[]) AND status <> 'unmarked' AND known_from <= as_of AND as_of < known_until
     GROUP BY 1, 2
 ), workload AS (
     SELECT row_id, count(*) AS course_count, sum(credits) AS credits,
@@ -221,6 +224,7 @@ WITH asked AS MATERIALIZED (
 ), lending_term AS MATERIALIZED (
     SELECT term_code, start_date, end_date
     FROM core.terms JOIN core.coverage ON dataset = 'loans' AND covered_date BETWEEN start_date AND end_date
+    WHERE term_code IN (SELECT term_code FROM asked)
     GROUP BY term_code
     HAVING count(*) >= 0.9 * (end_date - start_date + 1)
 ), borrowed AS MATERIALIZED (

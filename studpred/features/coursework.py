@@ -106,11 +106,12 @@ def load_coursework(warehouse: Database, cohort: pd.DataFrame, undated_as_of: da
 
     With `undated_as_of`, gradebooks that had been imported whole by then are spread over their offerings.
     """
+    scope = {"term_codes": cohort["term_code"].unique().tolist(), "as_of": undated_as_of}
     with join_whole_tables(warehouse):
         warehouse.execute("features/coursework:create_plan")
-        warehouse.execute("features/coursework:create_assumed", as_of=undated_as_of)
+        warehouse.execute("features/coursework:create_assumed", **scope)
         plan = read_frame(warehouse, "features/coursework:plan")
-        work = read_frame(warehouse, "features/coursework:work", as_of=undated_as_of)
+        work = read_frame(warehouse, "features/coursework:work", **scope)
     rows = cohort.assign(
         night_id=cohort.assign(first=cohort.index)
         .groupby([*OFFERING_KEY, "as_of"])["first"]

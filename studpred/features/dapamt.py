@@ -41,17 +41,21 @@ def choose_day(warehouse: Database, term_codes: list[str], day: int, as_of: date
 def load_examples(warehouse: Database, settings: Settings, cuts: Cuts) -> Examples:
     if cuts.nights.empty or load_cohort(warehouse, cuts).empty:
         raise NotEnoughData(f"there is no term with students to learn from or to score on {cuts.as_of}")
-    streams = list(settings.outlook.streams)
+    streams, term_codes = list(settings.outlook.streams), cuts.nights["term_code"].unique().tolist()
     with join_whole_tables(warehouse):
-        warehouse.execute("features/dapamt:create")
+        warehouse.execute("features/dapamt:create", term_codes=term_codes)
         rows = read_frame(
-            warehouse, "features/dapamt:rows", has_moodle="moodle" in streams, recent_days=RECENT_DAYS
+            warehouse,
+            "features/dapamt:rows",
+            has_moodle="moodle" in streams,
+            recent_days=RECENT_DAYS,
+            term_codes=term_codes,
         ).set_index("row_id")
         events = read_frame(
             warehouse,
             "features/dapamt:events",
             streams=streams,
-            term_codes=rows["term_code"].unique().tolist(),
+            term_codes=term_codes,
             first_date=(rows["as_of"] - pd.to_timedelta(rows["day"], "D")).min().date(),
             last_date=rows["as_of"].max().date(),
         )
