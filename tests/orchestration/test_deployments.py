@@ -21,23 +21,16 @@ from studpred.warehouse.database import Database
 from tests.campus_fixtures import find_name
 from tests.orchestration.compose import COMPOSE_FILE, Compose
 from tests.orchestration.processes import Service, wait_for
-from tests.support import PREDICTION_TABLES, query
+from tests.support import query, read_predictions
 
 MAINTENANCE = "studpred_maintenance"
 CHECKOUT = COMPOSE_FILE.parent
-# The order of a sum depends on the number of threads, and the predictions are compared exactly.
 COMMON = {"AIRFLOW__CORE__DEFAULT_TASK_RETRY_DELAY": "5"}
 
 
 def read_published(url):
-    """Without version numbers, which go to whichever family finishes training first."""
     with Database(url) as warehouse:
-        return {
-            table: query(
-                warehouse, f"SELECT to_jsonb(t) - 'model_version' FROM reporting.{table} AS t ORDER BY 1"
-            )
-            for table in PREDICTION_TABLES
-        }
+        return read_predictions(warehouse)
 
 
 def connect(port, password, services):
@@ -214,9 +207,9 @@ def test_an_airflow_without_pandas_runs_the_steps_in_another_python(local_night,
 def test_a_dated_run_is_green_and_a_future_date_or_a_stale_list_sends_an_alert(
     start_existing_airflow, local_night, campus, mail
 ):
-    with start_existing_airflow(
-        local_night.change('alert_emails = ["data@example.edu"]') | mail.environment
-    ) as airflow:
+    # The simulated sources fell silent long ago, which would otherwise hold them back.
+    settings = 'alert_emails = ["data@example.edu"]\n[quality]\nmin_volume_share = 0'
+    with start_existing_airflow(local_night.change(settings) | mail.environment) as airflow:
 
         def run_maintenance(**how):
             """Returns the run, and its alert if it was red."""
@@ -230,7 +223,7 @@ def test_a_dated_run_is_green_and_a_future_date_or_a_stale_list_sends_an_alert(
         dated, alert = run_maintenance(logical_date=next_noon.isoformat())
         assert (read_as_of(airflow, dated), alert) == (str(campus.as_of), None)
         assert "in the future" in run_maintenance(logical_date=None, conf={"as_of": "2999-01-01"})[1]
-        assert f"last loaded for {campus.as_of}" in run_maintenance(logical_date=None)[1]
+        assert f"The risks are from {campus.as_of}" in run_maintenance(logical_date=None)[1]
 
 
 @pytest.mark.slow

@@ -75,6 +75,7 @@ def test_the_demo_survives_ctrl_c_and_kill_and_then_serves(home, tmp_path):
         wait_for(lambda: text in demo.log_file.read_text() or not demo.is_alive())
         return demo
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job's children would ignore it
     with start_until("Running studpred_nightly", "interrupted") as demo:
         demo.process.send_signal(signal.SIGINT)
         assert demo.process.wait() == 130
