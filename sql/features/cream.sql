@@ -2,8 +2,8 @@
 -- The latest finished terms that have responses, perhaps the running ones, and NULL for responses with no term.
 WITH surveyed AS (
     SELECT term_code, end_date <= %(as_of)s AS is_finished, end_date
-    FROM core.terms AS term
-    WHERE EXISTS (SELECT FROM core.survey_answers WHERE term_code = term.term_code AND submitted_date <= %(as_of)s)
+    FROM core.terms
+    JOIN (SELECT DISTINCT term_code FROM core.survey_answers WHERE submitted_date <= %(as_of)s) AS answered USING (term_code)
 )
 SELECT term_code, NULL::text AS course_code, %(as_of)s::date AS as_of
 FROM (
