@@ -60,7 +60,8 @@ def replay(
     )
     variants = [(OURS, defaults, labels)]
     if with_families:
-        variants += [(f"{OURS} with {name}", (name,), labels) for name in FEEDERS]
+        variants += [(f"{OURS} with none", (), labels)]
+        variants += [(f"{OURS} with {name}", (name,), labels) for name in FEEDERS if (name,) != defaults]
         variants += [(f"{OURS} with all three", FEEDERS, labels)]
     for seed in range(SHUFFLES * with_shuffles):
         variants += [(f"{OURS}, shuffled labels {seed + 1}", (), shuffle_labels(training.rows, labels, seed))]
