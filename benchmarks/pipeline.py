@@ -16,7 +16,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
 from functools import partial
-from statistics import median
 from typing import NamedTuple
 from unittest.mock import patch
 
@@ -37,7 +36,7 @@ from studpred.reporting.tables import read_watchlist
 from studpred.settings import load_settings
 from studpred.warehouse.database import Database
 
-TERMS, REPEATS = 4, 3
+TERMS = 4
 
 
 class Cost(NamedTuple):
@@ -76,20 +75,20 @@ class Bench:
         self.url = server.create_database("commands")
 
     def run(self, *arguments: str) -> Cost:
-        print("studpred", *arguments, file=sys.stderr)
-        run = partial(
-            subprocess.run,
-            [sys.executable, "-m", "studpred", *arguments],
-            env={**os.environ, **self.campus.environment, "STUDPRED_DATABASE_URL": self.url},
-            cwd=self.folder,
-            capture_output=True,
-            text=True,
-        )
-        results = []
-        cost = measure(lambda: results.append(run()))
-        # The simulated campus lives in the past, so `status` rightly finds it stale.
-        if results[0].returncode and arguments != ("status",):
-            raise SystemExit(results[0].stderr)
+        def run_command() -> None:
+            result = subprocess.run(
+                [sys.executable, "-m", "studpred", *arguments],
+                env={**os.environ, **self.campus.environment, "STUDPRED_DATABASE_URL": self.url},
+                cwd=self.folder,
+                capture_output=True,
+                text=True,
+            )
+            # The simulated campus lives in the past, so `status` rightly finds it stale.
+            if result.returncode and arguments != ("status",):
+                raise SystemExit(result.stderr)
+
+        cost = measure(run_command)
+        print("studpred", *arguments, cost, file=sys.stderr)
         return cost
 
     def run_step(self, step: str) -> Cost:
@@ -98,17 +97,21 @@ class Bench:
     def move_on(self) -> None:
         self.campus.advance_to(self.campus.as_of + timedelta(days=1))
 
-    def time_nights(self) -> dict[str, Cost]:
-        nights = []
-        for _ in range(REPEATS):
-            self.move_on()
-            nights.append({f"`{step}`, a night": self.run_step(step) for step in ("ingest", "score")})
-        return {name: median(night[name] for night in nights) for name in nights[0]}
+    def time_start(self) -> dict[str, Cost]:
+        return {"`ingest`, the first load": self.run_step("ingest"), "`train`": self.run_step("train")}
+
+    def time_steady_night(self) -> dict[str, Cost]:
+        """The second night, since the first still has some of the first load to tidy."""
+        self.run_step("ingest")
+        self.run_step("score")
+        self.move_on()
+        return {f"`{step}`, a night": self.run_step(step) for step in ("ingest", "score")}
 
     def time_readers(self) -> dict[str, Cost]:
         with Database(self.url) as warehouse:
             student_id = read_watchlist(warehouse, 1)[0].student_id
         return {
+            "`check`": self.run_step("check"),
             "`reconcile`": self.run_step("reconcile"),
             "`status`": self.run("status"),
             "`report`": self.run("report"),
@@ -119,20 +122,20 @@ class Bench:
             "`--help`": self.run("--help"),
         }
 
-    def time_dags(self, label: str) -> dict[str, Cost]:
-        """The whole night, then each of its steps."""
+    def time_dags(self, label: str, *dag_ids: str) -> dict[str, Cost]:
+        """The whole night, then the longest task of each step of these DAGs."""
         environment = {
             **self.campus.environment,
             "STUDPRED_DATABASE_URL": self.server.create_database("dags"),
         }
         with start_airflow(self.folder / "airflow", environment) as airflow:
             costs = {label: measure(partial(airflow.run_night, self.campus.as_of))}
-            for dag_id in (NIGHTLY, TERM_END):
-                tasks = airflow.call("GET", f"dags/{dag_id}/dagRuns/~/taskInstances?order_by=start_date")
-                for task in tasks["task_instances"]:
-                    name = task["rendered_map_index"] if task["map_index"] >= 0 else ""
-                    if task["operator"] == "Step":
-                        costs[f"{label}: {dag_id}.{task['task_id']} {name}"] = Cost(task["duration"])
+            for dag_id in dag_ids:
+                path = f"dags/{dag_id}/dagRuns/~/taskInstances?order_by=start_date"
+                tasks = pd.DataFrame(airflow.call("GET", path)["task_instances"]).query("operator == 'Step'")
+                longest = tasks.groupby("task_id", sort=False)["duration"].max()
+                costs |= {f"`{dag_id}.{task_id}`": Cost(seconds) for task_id, seconds in longest.items()}
+        print(costs, file=sys.stderr)
         return costs
 
     def compare_scoring(self) -> dict[str, float]:
@@ -158,27 +161,24 @@ class Bench:
                 ),
                 "studpred: all five models' features, scored and published": partial(score, *MODEL_NAMES),
             }
-            return {
-                name: median(measure(work).seconds for _ in range(REPEATS)) for name, work in cases.items()
-            }
+            score(*MODEL_NAMES)  # loads the libraries
+            return {name: measure(work).seconds for name, work in cases.items()}
 
 
-def time_campus(students: int, seed: int) -> dict[str, Cost]:
+def time_campus(students: int, seed: int, *, with_first_load: bool) -> dict[str, Cost]:
     with open_scratch_server() as server:
         bench, title = Bench(server, students, seed, TERMS), f"{students:,} simulated students"
-        print_markdown(
-            f"{title}. The usual pipeline is scaled from {SAMPLE_ROWS:,} rows a table",
-            compare_first_load(bench.campus, server),
-            digits=1,
-        )
-        costs = {"`ingest`, the first load": bench.run_step("ingest"), "`train`": bench.run_step("train")}
-        bench.run_step("score")
-        dags = bench.time_dags("First night, with training")
-        costs |= bench.time_nights()
-        bench.time_dags("Catching up")
+        if with_first_load:
+            print_markdown(
+                f"{title}. The usual pipeline is scaled from {SAMPLE_ROWS:,} rows a table",
+                compare_first_load(bench.campus, server),
+                digits=1,
+            )
+        costs = bench.time_start()
+        dags = bench.time_dags("DAGs: the first night, with training", TERM_END)
         bench.move_on()
-        dags |= bench.time_dags("A night")
-        bench.run_step("ingest")
+        dags |= bench.time_dags("DAGs: a night", NIGHTLY)
+        costs |= bench.time_steady_night()
         seconds = pd.Series(bench.compare_scoring())
         table = pd.DataFrame({"Seconds": seconds, "Times faster": seconds.iloc[0] / seconds})
         print_markdown(title, table.rename_axis("A night's work"), digits=2)
@@ -188,9 +188,9 @@ def time_campus(students: int, seed: int) -> dict[str, Cost]:
 def time_long_history(students: int, seed: int) -> dict[str, Cost]:
     with open_scratch_server() as server:
         bench = Bench(server, students, seed, 4 * TERMS)
-        for step in ("ingest", "train", "score"):
-            bench.run_step(step)
-        return bench.time_nights()
+        bench.time_start()
+        bench.move_on()
+        return bench.time_steady_night()
 
 
 def tabulate(cases: dict[str, dict[str, Cost]]) -> pd.DataFrame:
@@ -207,16 +207,15 @@ def tabulate(cases: dict[str, dict[str, Cost]]) -> pd.DataFrame:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--students", type=int, nargs="+", default=[5000, 50_000])
+    parser.add_argument("--students", type=int, nargs=2, default=[5000, 50_000])
     parser.add_argument("--seed", type=int, default=2027)
     options = parser.parse_args()
-    sizes = {f"{students:,}": time_campus(students, options.seed) for students in options.students}
+    small, large = options.students
+    usual = time_campus(small, options.seed, with_first_load=True)
+    histories = {f"{TERMS} terms": usual, f"{4 * TERMS} terms": time_long_history(small, options.seed)}
+    print_markdown(f"{small:,} simulated students, by history", tabulate(histories), digits=1)
+    sizes = {f"{small:,}": usual, f"{large:,}": time_campus(large, options.seed, with_first_load=False)}
     print_markdown("Commands and DAGs, by number of simulated students", tabulate(sizes), digits=1)
-    histories = {
-        f"{TERMS} terms": next(iter(sizes.values())),
-        f"{4 * TERMS} terms": time_long_history(options.students[0], options.seed),
-    }
-    print_markdown(f"{options.students[0]:,} simulated students, by history", tabulate(histories), digits=1)
 
 
 if __name__ == "__main__":
