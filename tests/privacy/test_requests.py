@@ -39,12 +39,12 @@ def find_mentions(warehouse, student_id):
         """SELECT schemaname || '.' || tablename AS name FROM pg_tables
         WHERE schemaname NOT IN ('pg_catalog', 'information_schema') AND schemaname NOT LIKE 'pg_temp%%'""",
     )
+    # A payload's hexadecimal text holds any short number by chance, so its bytes are searched instead.
+    search = "SELECT 1 FROM {} AS t WHERE strpos((to_jsonb(t) - 'payload')::text, %s) > 0 LIMIT 1"
     mentions = {
         table.name
         for table in tables
-        if query(
-            warehouse, f"SELECT 1 FROM {table.name} AS t WHERE strpos(t::text, %s) > 0 LIMIT 1", student_id
-        )
+        if query(warehouse, search.format(table.name), student_id)
     }
     digest = digest_students(pd.Series([student_id])).tobytes()
     for (payload,) in query(warehouse, "SELECT payload FROM model.versions"):
