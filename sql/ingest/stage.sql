@@ -18,7 +18,7 @@ SELECT EXISTS (SELECT FROM core.identities WHERE id_system = %(id_system)s)
 -- Each row with its ids translated, its defaults filled in, and what the suite needs to know about it.
 ANALYZE {raw} ({analysed});
 CREATE UNLOGGED TABLE {checked} AS
-SELECT fact.*, {extras}, given.raw_id, given.quarantine_id, NULL::text AS reason, 
+SELECT fact.*, {extras}, given.raw_id, given.quarantine_id, NULL::text AS reason,
     coalesce(given.filter, {filter}) AS filter
 FROM {given} AS given
 CROSS JOIN (
@@ -138,8 +138,8 @@ DELETE FROM quarantine.rows
 WHERE source = %(source)s AND dataset = %(dataset)s AND (is_sample OR %(is_snapshot)s);
 
 -- name: quarantine
-INSERT INTO quarantine.rows (source, dataset, as_of, reason, student_id, row_values)
-SELECT %(source)s, %(dataset)s, %(as_of)s, checked.reason, to_jsonb(raw) ->> 'student_id', 
+INSERT INTO quarantine.rows (source, dataset, as_of, reason, student_id, id_system, row_values)
+SELECT %(source)s, %(dataset)s, %(as_of)s, checked.reason, to_jsonb(raw) ->> 'student_id', %(id_system)s,
     to_jsonb(raw) - '{quarantine_id,filter,event_number}'::text[]
 FROM {checked} AS checked JOIN {raw} AS raw ON raw.ctid = checked.raw_id
 WHERE checked.reason IS NOT NULL AND checked.quarantine_id IS NULL

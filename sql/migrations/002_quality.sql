@@ -23,6 +23,14 @@ CREATE TABLE core.loads (
 );
 CREATE INDEX ON core.loads (source, dataset, load_id);
 
+-- Whether a step holds the lock of this name. It tells one that is running from one that was killed.
+CREATE FUNCTION core.is_running(step text) RETURNS boolean LANGUAGE sql
+RETURN EXISTS (
+    SELECT FROM pg_locks JOIN pg_database ON pg_database.oid = database
+    WHERE locktype = 'advisory' AND granted AND datname = current_database()
+        AND (classid::bigint << 32) | objid::bigint = hashtextextended('studpred ' || step, 0)
+);
+
 CREATE TABLE quarantine.rows (
     quarantine_id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     source text NOT NULL,
@@ -30,6 +38,7 @@ CREATE TABLE quarantine.rows (
     as_of date NOT NULL,
     reason text NOT NULL,
     student_id text,  -- as the source gave it, so that erasure can find the row
+    id_system text,  -- that of `student_id`, where it is not the source's name
     row_values jsonb NOT NULL,
     is_sample boolean NOT NULL DEFAULT false  -- from a load that was held back, which will read it again
 );

@@ -38,13 +38,13 @@ FROM model.promotions JOIN model.versions USING (version_id)
 WHERE rolled_back_at IS NULL
 ORDER BY family, effective_date DESC, promotion_id DESC;
 
--- Each try at training, whatever came of it, against the results that it saw.
+-- Each try at training, whatever came of it, against the results that it saw. One that was killed stays `started`.
 CREATE TABLE model.attempts (
     attempt_id integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     family text NOT NULL,
     as_of date NOT NULL,
     results_seen text[] NOT NULL,
-    status text NOT NULL CHECK (status IN ('promoted', 'kept', 'skipped', 'failed')),
+    status text NOT NULL CHECK (status IN ('started', 'promoted', 'kept', 'skipped', 'failed')),
     reason text NOT NULL,
     attempted_at timestamptz NOT NULL DEFAULT now()
 );

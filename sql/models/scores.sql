@@ -1,13 +1,12 @@
 -- name: failed_loads
--- The newest load of each dataset from each source. A refused file changed nothing, so it does not count.
+-- Of each source's newest load, leaving aside one that is under way. A refused file changed nothing.
 SELECT source, dataset
 FROM (
-    SELECT DISTINCT ON (source, dataset) source, dataset, status
+    SELECT source, dataset, status, rank() OVER (PARTITION BY source ORDER BY started_at DESC) AS age
     FROM core.loads
-    WHERE dataset = ANY (%(datasets)s) AND source = ANY (%(sources)s) AND NOT is_import
-    ORDER BY source, dataset, load_id DESC
-) AS newest
-WHERE status <> 'loaded'
+    WHERE source = ANY (%(sources)s) AND NOT is_import AND (status <> 'running' OR NOT core.is_running('ingest ' || source))
+) AS ended
+WHERE age = 1 AND status <> 'loaded' AND dataset = ANY (%(datasets)s)
 ORDER BY source, dataset
 
 -- name: open_run

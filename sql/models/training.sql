@@ -2,25 +2,41 @@
 SELECT term_code, start_date, end_date FROM core.terms ORDER BY end_date, term_code
 
 -- name: ready_results
--- Each recent term whose results are worth training on, with how many tenths of them are in. A term that
--- gains another tenth therefore counts as new.
-SELECT coalesce(array_agg(term_code || ':' || floor(share * 10) ORDER BY term_code), '{}')
-FROM (
-    SELECT term_code, end_date FROM core.terms WHERE end_date <= %(as_of)s ORDER BY end_date DESC LIMIT 3
-) AS term,
-LATERAL (
-    SELECT avg((outcome <> 'pending')::int) AS share FROM core.standings(%(as_of)s) AS standing
-    WHERE standing.term_code = term.term_code AND outcome <> 'withdrawn'
-) AS progress
-WHERE share >= %(results_share)s OR (share > 0 AND end_date + %(deadline_days)s <= %(as_of)s)
+-- The latest terms whose results are worth training on, each with how many tenths of them are in, and then the
+-- datasets that have had rows. Another tenth therefore counts as new, and so does a source that arrives late.
+WITH ready AS (
+    SELECT term_code || ':' || floor(share * 10) AS name
+    FROM (SELECT * FROM core.terms WHERE end_date <= %(as_of)s ORDER BY end_date DESC, term_code) AS term,
+    LATERAL (
+        SELECT avg((outcome <> 'pending')::int) AS share FROM core.standings(%(as_of)s) AS standing
+        WHERE standing.term_code = term.term_code AND outcome <> 'withdrawn'
+    ) AS progress
+    WHERE share >= %(results_share)s OR (share > 0 AND end_date + %(deadline_days)s <= %(as_of)s)
+    ORDER BY end_date DESC, term_code
+    LIMIT 3
+)
+SELECT ARRAY(
+    TABLE ready
+    UNION SELECT dataset FROM core.loads WHERE rows_merged > 0 AND EXISTS (TABLE ready)
+    ORDER BY 1
+)
 
 -- name: count_families_that_saw
-SELECT count(DISTINCT family) FROM model.attempts
-WHERE family = ANY (%(families)s) AND results_seen @> %(results)s::text[] AND as_of <= %(as_of)s
+-- An attempt that was killed is made again, but not for ever.
+SELECT count(*) FROM (
+    SELECT FROM model.attempts
+    WHERE family = ANY (%(families)s) AND results_seen @> %(results)s::text[] AND as_of <= %(as_of)s
+    GROUP BY family
+    HAVING bool_or(status <> 'started') OR count(*) >= 3
+) AS tried
 
--- name: record_attempt
+-- name: start_attempt
 INSERT INTO model.attempts (family, as_of, results_seen, status, reason)
-VALUES (%(family)s, %(as_of)s, %(results)s::text[], %(status)s, %(reason)s)
+VALUES (%(family)s, %(as_of)s, %(results)s::text[], 'started', 'it has not finished')
+RETURNING attempt_id
+
+-- name: end_attempt
+UPDATE model.attempts SET status = %(status)s, reason = %(reason)s WHERE attempt_id = %(attempt_id)s
 
 -- name: demographics
 SELECT student_id, gender, ethnicity, age_band, disability, region, deprivation_band FROM core.demographics

@@ -3,7 +3,7 @@
 -- As in training, a term is finished once its results are in.
 WITH kept AS (
     SELECT start_date FROM core.terms
-    WHERE term_code IN (SELECT term_code FROM core.outcomes(%(as_of)s))
+    WHERE end_date <= %(as_of)s AND term_code IN (SELECT term_code FROM core.outcomes(%(as_of)s))
     ORDER BY end_date DESC
     LIMIT %(term_count)s
 )

@@ -13,11 +13,12 @@ student_id = %(student_id)s
 
 -- name: is_theirs_in_quarantine
 -- These rows name a person as their source did, and a card may have had other holders on other dates.
-CASE WHEN dataset = 'identities' OR source NOT IN (SELECT DISTINCT id_system FROM core.identities)
+CASE WHEN dataset = 'identities' OR coalesce(held.id_system, source) NOT IN (SELECT DISTINCT id_system FROM core.identities)
     THEN btrim(student_id) = %(student_id)s
     ELSE EXISTS (
         SELECT FROM core.identities AS own
-        WHERE own.student_id = %(student_id)s AND (own.id_system, own.external_id) = (held.source, btrim(held.student_id))
+        WHERE own.student_id = %(student_id)s
+            AND (own.id_system, own.external_id) = (coalesce(held.id_system, held.source), btrim(held.student_id))
             AND NOT EXISTS (
                 SELECT FROM core.identities AS other
                 WHERE (other.id_system, other.external_id) = (own.id_system, own.external_id)

@@ -5,7 +5,7 @@ SELECT
     source, dataset, is_import, as_of, status, message, last_good_date, rows_read, checks,
     (SELECT count(*) FROM quarantine.rows AS held WHERE (held.source, held.dataset) = (newest.source, newest.dataset))
         AS rows_in_quarantine,
-    status = 'running' AND started_at < now() - %(timeout_minutes)s * interval '1 minute' AS is_abandoned
+    status = 'running' AND NOT core.is_running('ingest ' || source) AS is_abandoned
 FROM (
     SELECT DISTINCT ON (source, dataset) *,
         max(as_of) FILTER (WHERE status = 'loaded') OVER (PARTITION BY source, dataset) AS last_good_date
@@ -21,7 +21,8 @@ SELECT
     encode(sha256(payload), 'hex') <> payload_sha256 AS is_damaged,
     (SELECT max(as_of) FROM model.score_runs AS run WHERE run.family = listed.family AND is_published)
         AS published_date,
-    attempt.status AS attempt_status, attempt.reason AS attempt_reason
+    attempt.status = 'failed' OR attempt.status = 'started' AND NOT core.is_running('train ' || family) AS has_failed,
+    attempt.reason AS attempt_reason
 FROM unnest(%(families)s::text[]) WITH ORDINALITY AS listed (family, position)
 LEFT JOIN model.serving USING (family)
 LEFT JOIN model.versions USING (family, version_id)

@@ -6,6 +6,9 @@ SET temp_buffers = '128MB';
 SET DateStyle = ISO;
 SET TimeZone = 'UTC';
 SET client_min_messages = warning;
+-- A worker whose machine vanishes would otherwise keep its locks for two hours.
+SET tcp_keepalives_idle = 60;
+SET tcp_keepalives_interval = 10;
 
 -- name: begin
 BEGIN

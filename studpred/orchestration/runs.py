@@ -8,7 +8,7 @@ from airflow.sdk import Asset, Context, CronTriggerTimetable, Param, get_current
 from airflow.sdk.exceptions import AirflowFailException
 
 from studpred.errors import StudpredError
-from studpred.orchestration import ANNOUNCEMENT, OUTCOME_KEY
+from studpred.orchestration import ANNOUNCEMENT, OUTCOME_KEY, TERM_END
 from studpred.orchestration.alerts import TIMED_OUT, list_notifiers, send_alert
 from studpred.pipeline.tasks import describe_failure, load_deployment_settings, open_deployment
 from studpred.settings import Settings
@@ -99,6 +99,8 @@ def finish(plan: Any) -> None:
     problems = [_explain_failure(instance, each) for each in ended if each["state"] == "failed"]
     # A new warehouse has no list until the training that this run set off has ended, and checked for itself.
     is_training_next = any((each["task_id"], each["state"]) == (ANNOUNCEMENT, "success") for each in ended)
+    if is_training_next and instance.get_dag(TERM_END).is_paused:
+        problems.append(f"There are new results to train on, but {TERM_END} is paused. Unpause it.")
     if not problems and not is_training_next:
         problems = _list_health_problems(date.fromisoformat(plan["as_of"]))
         instance.xcom_push(OUTCOME_KEY, "\n".join(problems))

@@ -33,9 +33,10 @@ def train_family(warehouse: Database, settings: Settings, name: str, as_of: date
     family = load_family(name)
     with warehouse.lock(f"train {name}"):
         results = list_ready_results(warehouse, settings, as_of)
-        record = partial(
-            warehouse.execute, "models/training:record_attempt", family=name, as_of=as_of, results=results
+        attempt_id = warehouse.fetch_value(
+            "models/training:start_attempt", family=name, as_of=as_of, results=results
         )
+        record = partial(warehouse.execute, "models/training:end_attempt", attempt_id=attempt_id)
         logger.info("Training %s on what was known by %s", name, as_of)
         try:
             status, reason = _train_version(warehouse, settings, family, as_of)

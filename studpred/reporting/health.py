@@ -33,9 +33,7 @@ class Health:
 
 def read_health(warehouse: Database, settings: Settings) -> Health:
     with warehouse.transaction(is_snapshot=True):
-        feeds = warehouse.fetch(
-            "reporting/health:feeds", timeout_minutes=settings.operations.task_timeout_minutes
-        )
+        feeds = warehouse.fetch("reporting/health:feeds")
         sources = [
             _judge_source(name, list(own), settings) for name, own in groupby(feeds, lambda feed: feed.source)
         ]
@@ -93,7 +91,7 @@ def _find_model_problems(warehouse: Database, settings: Settings, models: list[A
     for model in models:
         if model.is_damaged:
             yield f"The serving version of {model.family} is damaged. Run `studpred train --family {model.family}`."
-        if model.attempt_status == "failed":
+        if model.has_failed:
             yield (
                 f"The last training of {model.family} failed: {model.attempt_reason.rstrip('.')}. "
                 "Mend the cause, then trigger studpred_term_end."

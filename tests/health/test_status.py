@@ -50,9 +50,10 @@ def test_each_state_of_a_source(warehouse, settings):
     record_load(warehouse, "quiet", yesterday - timedelta(days=1))
     record_load(warehouse, "quiet", yesterday, "held_back", message="Too few rows.")
     record_load(warehouse, "busy", yesterday, "running")
-    record_load(warehouse, "killed", yesterday, "running", started_at="2020-01-01")
+    record_load(warehouse, "killed", yesterday, "running")
     record_load(warehouse, "sound", yesterday)
-    health = read_health(warehouse, settings)
+    with warehouse.lock("ingest busy"):
+        health = read_health(warehouse, settings)
     states = {source.name: source.state for source in health.sources}
     assert states == {
         "file": "imported",

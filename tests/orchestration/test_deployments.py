@@ -227,6 +227,21 @@ def test_a_dated_run_is_green_and_a_future_date_or_a_stale_list_sends_an_alert(
 
 
 @pytest.mark.slow
+def test_a_paused_term_end_turns_the_night_red(start_existing_airflow, local_night, campus):
+    environment = local_night.change("")
+    with Database(environment["AIRFLOW_CONN_STUDPRED_WAREHOUSE"]) as warehouse:
+        query(warehouse, "DELETE FROM model.attempts")
+    with start_existing_airflow(environment) as airflow:
+        airflow.call("PATCH", f"dags/{TERM_END}", is_paused=True)
+        run_id = airflow.trigger(NIGHTLY, campus.as_of)
+        assert not airflow.follow(NIGHTLY, run_id)
+        tasks = airflow.call("GET", f"dags/{NIGHTLY}/dagRuns/{run_id}/taskInstances")["task_instances"]
+    assert [task["task_id"] for task in tasks if task["state"] == "failed"] == ["finish"]
+    logs = airflow.log_file.parents[1].glob(f"logs/*/run_id={run_id}/task_id=finish/*.log")
+    assert any(f"{TERM_END} is paused" in log.read_text() for log in logs)
+
+
+@pytest.mark.slow
 def test_a_scheduled_run_is_for_yesterday(start_existing_airflow, local_night, campus_settings):
     # Airflow starts a DAG's first scheduled run at once if it fell due a moment ago.
     now = datetime.now(campus_settings.campus.time_zone)

@@ -11,7 +11,7 @@ from studpred.models import load_family
 from studpred.models.fig.library import digest_students
 from studpred.pipeline import privacy
 from studpred.pipeline.examples import load_training
-from studpred.pipeline.ingest import ingest
+from studpred.pipeline.ingest import ingest, load_frames
 from studpred.pipeline.train import train_family
 from studpred.warehouse import store
 from tests.support import insert, query, read_predictions, run_night
@@ -41,11 +41,7 @@ def find_mentions(warehouse, student_id):
     )
     # A payload's hexadecimal text holds any short number by chance, so its bytes are searched instead.
     search = "SELECT 1 FROM {} AS t WHERE strpos((to_jsonb(t) - 'payload')::text, %s) > 0 LIMIT 1"
-    mentions = {
-        table.name
-        for table in tables
-        if query(warehouse, search.format(table.name), student_id)
-    }
+    mentions = {table.name for table in tables if query(warehouse, search.format(table.name), student_id)}
     digest = digest_students(pd.Series([student_id])).tobytes()
     for (payload,) in query(warehouse, "SELECT payload FROM model.versions"):
         if digest in bytes(payload) or student_id.encode() in bytes(payload):
@@ -136,6 +132,20 @@ def test_quarantine_follows_a_card_between_holders(warehouse):
     assert (list_days("first"), list_days("second"), list_days("77")) == (days[:1], days[1:], [])
     privacy.erase(warehouse, "first")
     assert query(warehouse, "SELECT row_values ->> 'event_date' FROM quarantine.rows") == [(days[1],)]
+
+
+def test_erasure_finds_a_row_imported_under_another_kind_of_id(warehouse, settings):
+    insert(warehouse, "core.students", [{"student_id": name} for name in ("holder", "77")])
+    insert(
+        warehouse, "core.identities", [{"id_system": "cards", "external_id": "77", "student_id": "holder"}]
+    )
+    day = pd.Timestamp("2024-03-01")
+    swipes = pd.DataFrame({"student_id": "77", "place": ["library", "gym"], "occurred_at": day})
+    load_frames(warehouse, settings, "a file", {"swipes": swipes}, day.date(), id_system="cards")
+    assert "quarantine.rows" in privacy.collect_student(warehouse, "holder")
+    assert "quarantine.rows" not in privacy.collect_student(warehouse, "77")
+    privacy.erase(warehouse, "holder")
+    assert not query(warehouse, "SELECT 1 FROM quarantine.rows")
 
 
 @pytest.mark.parametrize("request_name", ["collect_student", "opt_out", "erase"])

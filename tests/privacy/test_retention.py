@@ -9,7 +9,7 @@ from studpred.pipeline.ingest import ingest
 from studpred.pipeline.retention import apply_retention
 from studpred.settings import load_settings
 from studpred.settings.retention import Retention
-from tests.support import query, read_predictions
+from tests.support import insert, query, read_predictions
 
 OLDEST = {
     "core.daily_activity": "event_date",
@@ -58,3 +58,21 @@ def test_a_period_that_would_starve_training_is_refused(tmp_path):
     (tmp_path / "studpred.toml").write_text("[retention]\nevent_terms = 2\n")
     with pytest.raises(StudpredError, match="training would lose data"):
         load_settings(tmp_path / "studpred.toml")
+
+
+def test_a_short_course_does_not_finish_its_term(warehouse):
+    for code, dates in {
+        "past": ("2024-01-08", "2024-04-01"),
+        "running": ("2024-09-02", "2024-12-20"),
+    }.items():
+        offering = {"term_code": code, "course_code": "SHORT"}
+        insert(warehouse, "core.terms", [{"term_code": code, "start_date": dates[0], "end_date": dates[1]}])
+        insert(warehouse, "core.offerings", [offering | {"start_date": dates[0], "end_date": dates[0]}])
+        insert(warehouse, "core.enrolments", [offering | {"student_id": "a"}])
+        insert(
+            warehouse,
+            "core.results",
+            [offering | {"student_id": "a", "outcome": "passed", "known_from": "2024-04-10"}],
+        )
+    first = warehouse.fetch_value("privacy/retention:first_kept_date", as_of="2024-10-01", term_count=1)
+    assert str(first) == "2024-01-08"
