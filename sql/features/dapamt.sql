@@ -165,9 +165,15 @@ FROM outlook_rows JOIN workload USING (row_id) LEFT JOIN core.profiles USING (te
 ORDER BY row_id
 
 -- name: coverage
-SELECT term_code, dataset, covered_date - start_date AS day
+-- The library's gates may fail while the dormitories' work, so a place's day is known only if it had a swipe.
+WITH used AS MATERIALIZED (
+    SELECT DISTINCT 'swipes' AS dataset, event_date AS covered_date, place FROM core.hourly_swipes
+    WHERE event_date BETWEEN %(first_date)s AND %(last_date)s
+)
+SELECT term_code, coalesce(place, dataset) AS dataset, covered_date - start_date AS day
 FROM (SELECT term_code, start_date, max(last_date) AS last_date FROM outlook_series GROUP BY 1, 2) AS term
 JOIN core.coverage ON covered_date BETWEEN start_date AND last_date
+LEFT JOIN used USING (dataset, covered_date)
 ORDER BY 1, 2, 3
 
 -- name: events

@@ -51,18 +51,17 @@ def load_examples(warehouse: Database, settings: Settings, cuts: Cuts) -> Exampl
             recent_days=RECENT_DAYS,
             term_codes=term_codes,
         ).set_index("row_id")
+        dates = {
+            "first_date": (rows["as_of"] - pd.to_timedelta(rows["day"], "D")).min().date(),
+            "last_date": rows["as_of"].max().date(),
+        }
         events = read_frame(
-            warehouse,
-            "features/dapamt:events",
-            streams=streams,
-            term_codes=term_codes,
-            first_date=(rows["as_of"] - pd.to_timedelta(rows["day"], "D")).min().date(),
-            last_date=rows["as_of"].max().date(),
+            warehouse, "features/dapamt:events", streams=streams, term_codes=term_codes, **dates
         )
     history = read_totals(warehouse, warehouse.render("features/dapamt:ask_history"))
     details = {
         "events": events.sort_values(["series_id", "day", "channel"], ignore_index=True),
-        "coverage": read_frame(warehouse, "features/dapamt:coverage"),
+        "coverage": read_frame(warehouse, "features/dapamt:coverage", **dates),
         "history": history[["row_id", *TASKS]],  # oldest term first
     }
     return Examples(rows.join(Streams(Examples(rows, details)).summarise()), details)

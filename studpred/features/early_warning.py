@@ -16,6 +16,8 @@ from studpred.warehouse.frames import read_frame
 RECORD_DAYS = 730
 # A class has marks once this share of it has any. The first few say more about the marker's pile.
 MARKED_SHARE = 0.1
+# A reason quotes a figure for the class only if this many other students are behind it.
+FEWEST_QUOTED = 5
 
 
 def load_examples(warehouse: Database, settings: Settings, cuts: Cuts) -> Examples:
@@ -86,7 +88,8 @@ def narrow(part: pd.DataFrame) -> pd.DataFrame:
 def summarise_other_courses(rows: pd.DataFrame) -> dict[str, pd.Series]:
     """Means, and the count of missed work, over the student's other courses on the same night."""
     own = rows[["missed_share", "missed_count", "mark_standing", "month_events_standing"]]
-    own = own.assign(mark_gap=rows["mean_mark"] - rows["class_mean_mark"])
+    gap = rows["mean_mark"] - rows["class_mean_mark"]
+    own = own.assign(mark_gap=gap.where(rows["fewest_class_marks"] > FEWEST_QUOTED))
     by_student = own.groupby(rows.groupby(["student_id", "as_of"]).ngroup())
     others = by_student.transform("count") - own.notna()
     sums = (by_student.transform("sum") - own.fillna(0)).where(others > 0)

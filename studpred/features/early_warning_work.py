@@ -30,6 +30,7 @@ def summarise_work(pieces: pd.DataFrame, work: pd.DataFrame, rows: pd.DataFrame)
     by_piece = work.groupby("piece_id")
     work["class_done"] = by_piece["is_done"].transform("mean")
     work["class_mark"] = by_piece["mark"].transform("mean")
+    work["class_mark_count"] = by_piece["mark"].transform("count")
     work["is_handed_in"] = by_piece["submitted_day"].transform("count") > 0
     work["weight"] = pieces["weight"].to_numpy()[work["piece_id"]].clip(0) + LEAST_WEIGHT
     # With no deadline, work is expected once most of the class has done it, unless this student's was lifted.
@@ -102,6 +103,7 @@ def summarise_marks(work: pd.DataFrame) -> pd.DataFrame:
             "marked_weight": by_student["weight"].sum(),
             "mean_mark": compute_means(marked, marked["mark"], marked["weight"]),
             "class_mean_mark": compute_means(marked, marked["class_mark"], marked["weight"]),
+            "fewest_class_marks": by_student["class_mark_count"].min(),
             "mark_standing": compute_means(marked, marked["standing"], marked["weight"]),
             "latest_mark_standing": by_student["standing"].last(),
             "lowest_mark_standing": by_student["standing"].min(),

@@ -8,11 +8,11 @@ import pandas as pd
 
 from studpred.features.examples import Examples
 
-# The channels of sql/features/dapamt.sql, and the dataset whose coverage says on which days they are known.
+# The channels of sql/features/dapamt.sql, and the dataset or place whose coverage says on which days they are known.
 CHANNELS = {"library": range(16), "dormitory": range(16, 22), "moodle": range(23, 24)}
 ANY_DORMITORY_ENTRY = range(16, 23)
 LOANS = range(24, 25)
-DATASETS = {"library": "swipes", "dormitory": "swipes", "moodle": "activity", "loans": "loans"}
+DATASETS = {"library": "library", "dormitory": "dormitory", "moodle": "activity", "loans": "loans"}
 RECENT_DAYS = 30
 
 

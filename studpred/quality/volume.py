@@ -1,7 +1,8 @@
 """Tells a feed that has failed from a campus that is quiet.
 
-A teaching day is compared with the latest sound teaching days of the same weekday, for each enrolment, so a
-small summer session is not an outage. Nothing is expected on any other day.
+A teaching day is compared with the latest sound teaching days of the same weekday. They are scaled down to its
+number of enrolments, so a small summer session is not an outage, but never up, since a small session's events are
+mostly not its students'. Nothing is expected on any other day.
 """
 
 from collections import defaultdict
@@ -34,10 +35,10 @@ def find_outages(
     min_share: float,
 ) -> list[Outage]:
     """`days` are consecutive, and `enrolments` has the teaching days only."""
-    all_rates, sound_rates = defaultdict(list), defaultdict[int, list[float]](list)
+    active_days, sound_days = defaultdict(list), defaultdict[int, list[date]](list)
     for day in days:
         if enrolments.get(day) and events.get(day):
-            all_rates[day.weekday()].append(events[day] / enrolments[day])
+            active_days[day.weekday()].append(day)
     outages: list[Outage] = []
     batch = Outage([], 0, 0)
     for day in days:
@@ -48,19 +49,21 @@ def find_outages(
                 outage.is_over = count >= min_share * outage.expected / len(outage.days) or not outage.events
             if outage and not outage.is_over and day not in quiet_days:
                 outage.days.append(day)
-            if size:  # so that a lasting fall, once accepted, becomes the norm
-                sound_rates[day.weekday()].append(count / size)
+            if size and count:  # a lasting fall, once accepted, becomes the norm, but silence never does
+                sound_days[day.weekday()].append(day)
             continue
         # The feed's first weeks have nothing before them to be compared with.
-        earlier = sound_rates[day.weekday()][-COMPARABLE_DAYS:]
-        comparable = earlier if len(earlier) > 2 else all_rates[day.weekday()][: 2 * COMPARABLE_DAYS]
+        earlier = sound_days[day.weekday()][-COMPARABLE_DAYS:]
+        comparable = earlier if len(earlier) > 2 else active_days[day.weekday()][: 2 * COMPARABLE_DAYS]
         batch.days.append(day)
         batch.last_teaching_date = day
         batch.events += count
-        batch.expected += size * median(comparable or [0])
+        batch.expected += median(
+            [events.get(other, 0) * min(1, size / enrolments[other]) for other in comparable] or [0]
+        )
         if batch.events >= min_share * batch.expected and (batch.events or not (outage or batch.expected)):
             for sound in batch.days:
-                sound_rates[sound.weekday()].append(events.get(sound, 0) / enrolments[sound])
+                sound_days[sound.weekday()].append(sound)
             if outage:
                 outage.is_over = True
         elif outage:

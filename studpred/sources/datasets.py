@@ -78,7 +78,7 @@ _DATASETS = (
     Dataset(
         "profiles",
         Kind.CURRENT,
-        "What each student was studying in each term.",
+        "What each student was studying when each term began. A value changed later would give outcomes away.",
         key=(STUDENT, TERM),
         values=(
             Column("programme"),

@@ -191,3 +191,11 @@ def test_an_outage_lasts_through_a_holiday_and_never_becomes_the_norm():
 
 def test_a_lasting_fall_becomes_the_norm_once_accepted():
     assert judge([1000] * 35 + [100] * 35, [9] * 70, quiet=range(35, 56)) == []
+
+
+def test_an_accepted_closure_does_not_make_silence_the_norm():
+    assert judge([1000] * 35 + [0] * 23, [9] * 58, quiet=range(35, 56)) == [56, 57]
+
+
+def test_a_tiny_summer_session_does_not_raise_what_autumn_is_held_to():
+    assert judge([5000] * 35 + [200_000] * 7, [100] * 35 + [40_000] * 7) == []

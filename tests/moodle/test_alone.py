@@ -331,3 +331,23 @@ def test_a_reader_needs_only_the_grants_that_the_guide_lists(site, monkeypatch):
     )
     site.ingest("2024-10-01")
     assert site.read("activities", "activity_type, title") == ["course Course page", "page"]
+
+
+def test_one_resit_does_not_fail_the_rest_of_the_class(site):
+    site.settings["grading"] = {"pass_mark": 50}
+    course = site.add_course("BIO101", students=range(11, 19), gradepass=0)
+    for user in range(11, 19):
+        site.grade(course, user, "2024-12-01", 140, 300 if user == 11 else 200)
+    site.ingest("2025-03-01")
+    assert site.read("results", "student_id", "outcome = 'failed'") == ["S11"]
+
+
+def test_moving_a_start_date_earlier_keeps_the_views_that_the_log_has_dropped(site):
+    course = site.add_course("BIO101", start="2024-09-03", students=[11])
+    for day in ("2024-09-04", "2024-10-01", "2024-10-30"):
+        site.log(course, 11, day)
+    site.ingest("2024-10-31")
+    site.run("DELETE FROM mdl_logstore_standard_log WHERE timecreated < %s", find_time("2024-09-20"))
+    site.change("course", course, startdate=find_time("2024-09-02"))
+    site.ingest("2024-11-01")
+    assert list(site.count_views().values()) == [3]

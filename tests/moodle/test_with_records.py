@@ -148,3 +148,13 @@ def test_moodle_alone_finds_the_simulated_campus_that_its_records_describe(
         assert alone == recorded
     assert query(warehouse, "SELECT count(*) FROM core.terms") == [(len(campus.terms),)]
     assert query(warehouse, "SELECT max(known_from) FROM core.results")[0][0] < date(2025, 3, 1)
+
+
+def test_a_student_is_not_set_another_sections_work(site, connect_records):
+    connect_records(["AUT24 BIO101 S11", "AUT24 BIO101 S12", "AUT24 BIO101 S13"])
+    for name, students in {"BIO101-001": (11, 13), "BIO101-002": (12, 13)}.items():
+        essay = site.add_module(site.add_course(name, students=students), "assign", name, due="2024-10-01")
+        site.grade(essay, students[0], "2024-10-02", 70)
+    site.ingest("2024-10-10")
+    marks = ["S11 marked", "S11 not_assigned", "S12 marked", "S12 not_assigned"]
+    assert site.read("marks", "student_id, status") == marks

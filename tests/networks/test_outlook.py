@@ -170,3 +170,14 @@ def test_the_experiment_runs_the_whole_protocol(campus, campus_copy, campus_sett
     assert ablations["average"].nunique() == 4
     pd.testing.assert_series_equal(units.loc[4], methods.loc["DAPAMT"], check_names=False)
     assert len(list(tmp_path.glob("*.png"))) == 4
+
+
+def test_dead_library_gates_are_unknown_though_the_dormitories_work(
+    model, campus, campus_warehouse, campus_settings
+):
+    since = campus.as_of - timedelta(40)
+    query(
+        campus_warehouse, "DELETE FROM core.hourly_swipes WHERE place = 'library' AND event_date > %s", since
+    )
+    rows, _ = score(model, campus_warehouse, campus_settings, campus.as_of)
+    assert rows["library_recent_weekly"].isna().all() and rows["dormitory_weekly"].notna().any()

@@ -65,7 +65,7 @@ def test_a_night_on_oulad_scores_everyone_still_studying(real_data, warehouse, r
     assert query(warehouse, "SELECT term_code, count(risk) FROM reporting.course_risk GROUP BY 1") == [
         ("2014J", 5943)
     ]
-    assert query(warehouse, "SELECT FROM reporting.grade_forecast LIMIT 1")
+    assert query(warehouse, "SELECT 1 FROM reporting.grade_forecast LIMIT 1")
 
 
 @pytest.mark.slow

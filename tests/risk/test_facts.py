@@ -112,3 +112,13 @@ def test_an_overlapping_terms_results_count_only_once_known(classroom, day, fail
     rows = classroom.read(day)
     assert rows.loc[rows["earlier_failures"] > 0, "earlier_failures"].to_dict() == failures
     assert rows.index[rows["courses_left"] > 0].tolist() == (["s1"] if day == 19 else [])
+
+
+@pytest.mark.parametrize("marked", [5, 6])
+def test_a_reason_quotes_the_class_only_if_five_others_are_behind_the_figure(classroom, model, marked):
+    classroom.set_work("Essay", due=10)
+    classroom.hand_in("Essay", classroom.students, 10)
+    classroom.mark("Essay", classroom.students[:1], 12, 10)
+    classroom.mark("Essay", classroom.students[1:marked], 12, 70)
+    (reason,) = model.report(classroom.load(20))["reasons"].iloc[0]
+    assert reason == "Scored 10% in Essay" + "; the class averaged 60%" * (marked == 6)

@@ -211,7 +211,9 @@ LEFT JOIN (
 
 -- name: marks
 -- How each grade stood at the end of each day on which it changed.
-WITH item AS (SELECT number, term_code, course_code, from_time, until_time, id, bottom FROM ({piece}) AS piece)
+WITH item AS NOT MATERIALIZED (
+    SELECT number, term_code, course_code, from_time, until_time, id, bottom FROM ({piece}) AS piece
+)
 SELECT term_code, course_code, userid AS student_id, id AS assessment_id, known_date, finalgrade - bottom AS score,
     CASE WHEN is_excluded THEN 'excused' WHEN finalgrade IS NULL THEN 'unmarked' ELSE 'marked' END AS status
 FROM (
@@ -221,6 +223,24 @@ FROM (
     WINDOW by_step AS (PARTITION BY userid, id, term_code, course_code ORDER BY step ROWS UNBOUNDED PRECEDING)
 ) AS state
 WHERE has_been_marked AND next_date IS DISTINCT FROM known_date
+UNION ALL
+-- Where several courses serve one offering, a student is set only the work of their own.
+SELECT term_code, course_code, userid, id, start_date, NULL, 'not_assigned'
+FROM (
+    WITH section AS MATERIALIZED (
+        SELECT * FROM (
+            SELECT number, term_code, course_code, start_date, count(*) OVER (PARTITION BY term_code, course_code) AS sections
+            FROM ({run}) AS run
+        ) AS counted
+        WHERE sections > 1
+    ), member AS MATERIALIZED (
+        SELECT term_code, course_code, userid, array_agg(number) AS numbers
+        FROM section JOIN ({seat}) AS seat USING (number)
+        GROUP BY 1, 2, 3
+    )
+    SELECT section.*, userid FROM section JOIN member USING (term_code, course_code) WHERE number <> ALL (numbers)
+) AS outsider
+JOIN item USING (number, term_code, course_code)
 
 -- name: results
 -- The course totals of those who stayed to the end. Moodle declares no total final, so one counts from
@@ -236,6 +256,9 @@ WITH item AS (
     FROM ({grade}) AS grade
     WHERE has_stayed AND finalgrade IS NOT NULL AND rawgrademax > rawgrademin
     ORDER BY number, userid, step DESC
+), usual AS (
+    -- Not the highest maximum, which one resit or optional piece would raise.
+    SELECT number, percentile_disc(0.75) WITHIN GROUP (ORDER BY rawgrademax) AS usual_max FROM total GROUP BY number
 ), work AS (
     WITH item AS (
         SELECT number, term_code, course_code, from_time, until_time, id FROM ({piece}) AS piece
@@ -270,9 +293,9 @@ FROM (
         WHEN gradepass > grademin THEN finalgrade >= gradepass
         -- For the same reason, a pass mark in percent is a share of what the class could earn.
         ELSE 100 * (finalgrade - rawgrademin) >= pass_mark::numeric * (
-            CASE WHEN has_exclusion THEN rawgrademax ELSE max(rawgrademax) OVER (PARTITION BY number) END - rawgrademin
+            CASE WHEN has_exclusion THEN rawgrademax ELSE greatest(rawgrademax, usual_max) END - rawgrademin
         )
     END AS has_passed
-    FROM total LEFT JOIN student USING (number, userid)
+    FROM total JOIN usual USING (number) LEFT JOIN student USING (number, userid)
 ) AS judged
 LEFT JOIN marking USING (number)

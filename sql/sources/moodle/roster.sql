@@ -36,6 +36,9 @@ DELETE FROM core.terms WHERE source = 'moodle' AND term_code NOT IN (
 )
 
 -- name: uncount_seats
+-- Their views will be read again, but for those that the log no longer has.
+DELETE FROM core.daily_activity
+WHERE source = 'moodle' AND (term_code, course_code) IN %(offerings)s AND event_date >= %(first_date)s;
 UPDATE core.moodle_seats SET is_counted = false WHERE (term_code, course_code) IN %(offerings)s
 
 -- name: trim_activity

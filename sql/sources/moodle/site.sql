@@ -43,6 +43,9 @@ FROM {course} AS course
 WHERE format <> 'site'
 ORDER BY course.id
 
+-- name: log_start
+SELECT to_timestamp(min(timecreated))::date AS first_date FROM {log}
+
 -- name: regraded_courses
 SELECT DISTINCT courseid AS id FROM {grade_items}
 WHERE id IN (

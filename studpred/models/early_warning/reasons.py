@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from studpred.features.early_warning import FEWEST_QUOTED
+
 REASON_LIMIT = 3
 # In log-odds: about two points of risk for a student at 30%.
 LEAST_CONTRIBUTION = 0.1
@@ -18,6 +20,7 @@ SILENT_DAYS = 5
 MARK_GAP = 4
 
 # Whom a sentence is true of, and how to write it from a row. A topic's first true one is used.
+# Any figure for the class comes after the sentence's last semicolon.
 Wording = tuple[pd.Series, Callable[[Any], str]]
 
 
@@ -33,11 +36,19 @@ def write_reasons(rows: pd.DataFrame, contributions: pd.DataFrame) -> list[list[
     strongest = np.argsort(-strengths, axis=1, kind="stable")[:, :REASON_LIMIT]
     positions, places = np.nonzero(np.take_along_axis(strengths, strongest, axis=1) >= LEAST_CONTRIBUTION)
     chosen = strongest[positions, places]
-    facts = rows[QUOTED].iloc[positions].itertuples(index=False)
+    facts = (
+        rows[QUOTED]
+        .assign(class_size=rows.groupby("class_id")["day"].transform("size"))
+        .iloc[positions]
+        .itertuples(index=False)
+    )
     for position, topic, choice, row in zip(
         positions, chosen, choices[positions, chosen], facts, strict=True
     ):
-        reasons[position].append(wordings[topic][choice][1](row))
+        text = wordings[topic][choice][1](row)
+        if (row.fewest_class_marks if topics[topic] == "marks" else row.class_size) <= FEWEST_QUOTED:
+            text = text.rpartition("; ")[0] or text
+        reasons[position].append(text)
     return reasons
 
 
@@ -205,5 +216,5 @@ QUOTED = [
     *("late_count", "handed_count", "events", "class_events", "month_events", "class_month_events"),
     *("days_silent", "month_active_days", "class_month_active_days", "earlier_failures", "earlier_courses"),
     *("earlier_score", "previous_attempts", "courses_left", "other_missed_count", "other_mark_gap"),
-    *("term_credits", "class_credits", "enrolled_day", "carried_count"),
+    *("term_credits", "class_credits", "enrolled_day", "carried_count", "fewest_class_marks"),
 ]

@@ -136,8 +136,8 @@ class Roster:
             self.execute("forget", table=sql.Identifier("core", "fingerprints"), offerings=tuple(dropped))
             self.execute("forget_seats", offerings=tuple(dropped))
         if reread:
-            self.execute("forget", table=DATASETS["activity"].core_table, offerings=tuple(reread))
-            self.execute("uncount_seats", offerings=tuple(reread))
+            first_date = self.site.fetch("site:log_start")[0].first_date
+            self.execute("uncount_seats", offerings=tuple(reread), first_date=first_date)
 
 
 def _is_wider(run: Run, other: Run) -> bool:
