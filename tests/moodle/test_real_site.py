@@ -99,7 +99,7 @@ def test_active_students(loaded, expected):
             AS_OF,
         )
         assert sorted(one.student_id for one in active) == sorted(map(find_id, row["Active"].split()))
-    assert not query(loaded, "SELECT FROM quarantine.rows")
+    assert not query(loaded, "SELECT 1 FROM quarantine.rows")
 
 
 def test_those_who_left_stay_in_the_history_as_withdrawals(loaded):
@@ -214,7 +214,7 @@ def test_due_dates_and_submissions(loaded, expected):
 
 
 def test_course_totals_are_results_only_once_the_course_has_ended(loaded, load_site, expected):
-    assert not query(loaded, "SELECT FROM core.results WHERE term_code = '2026-01'")
+    assert not query(loaded, "SELECT 1 FROM core.results WHERE term_code = '2026-01'")
     assert {row.course_code for row in query(loaded, "SELECT * FROM core.outcomes(%s)", AS_OF)} == {"STAT101"}
 
     later, output = load_site(["moodle.sql.gz"], date(2026, 7, 1), "[campus]\ntime_zone = 'Europe/London'")

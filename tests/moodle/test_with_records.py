@@ -116,7 +116,7 @@ def test_an_account_that_matches_no_student_waits_in_quarantine(site, warehouse,
     site.change("user", 13, idnumber="S13")
     site.ingest("2024-10-02")
     assert site.count_views() == {f"AUT24 BIO101 S{user}": 2 for user in (11, 12, 13)}
-    assert not query(warehouse, "SELECT FROM quarantine.rows")
+    assert not query(warehouse, "SELECT 1 FROM quarantine.rows")
 
 
 def test_records_that_are_connected_later_take_over_from_moodles_own_offerings(site, connect_records):
