@@ -101,7 +101,7 @@ def test_a_class_of_six_in_a_new_course(warehouse, model):
     report = model.report(classroom.load(40))
     assert report["reasons"].tolist() == [
         ["Has not handed in Essay 2 (due 12 days ago); 83% of the class has"],
-        ["Scored 25% in Essay 2; the class averaged 65%"],
+        ["Scored 25% in Essay 2"],  # only four others have a mark, so their average is withheld
         *[[]] * 4,
     ]
     assert report["risk"][:2].min() > 1.5 * report["risk"][2:].max()
