@@ -10,8 +10,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import typer
 
 from studpred.cli.common import console, open_session, parse_date
+from studpred.ingest.datasets import DATASETS
 from studpred.settings import load_settings
-from studpred.sources.datasets import DATASETS
 from studpred.sources.files.options import DateOrder, DecimalMark, Options
 
 app = typer.Typer()

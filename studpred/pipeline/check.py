@@ -9,14 +9,14 @@ from datetime import date
 from typing import Literal
 
 from studpred.errors import StudpredError
+from studpred.ingest.datasets import DATASETS
+from studpred.ingest.extraction import Extraction
+from studpred.ingest.feed import Feed, is_starter
+from studpred.ingest.load import Load
+from studpred.ingest.staging import REFERENCE_RULES
 from studpred.pipeline.ingest import find_feeds, load_feed, require_sources
 from studpred.settings import Settings
 from studpred.sources.connections import SourceDatabase
-from studpred.sources.datasets import DATASETS
-from studpred.sources.extraction import Extraction
-from studpred.sources.feed import Feed, is_starter
-from studpred.sources.load import Load
-from studpred.sources.staging import REFERENCE_RULES
 from studpred.warehouse.database import Database
 
 EXAMPLES = 3

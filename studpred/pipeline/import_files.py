@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from studpred.errors import StudpredError
+from studpred.ingest.datasets import DATASETS
 from studpred.pipeline.import_gradebook import GRADEBOOK, fit_gradebook
 from studpred.pipeline.ingest import load_frames
 from studpred.pipeline.publish import record_contacts
 from studpred.settings import Settings
 from studpred.settings.sources import MOODLE
-from studpred.sources.datasets import DATASETS
 from studpred.sources.files.datasets import read_contacts, read_dataset
 from studpred.sources.files.gradebook import read_gradebook
 from studpred.sources.files.options import Options, Reading, count_of

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 import psycopg2
 
 from studpred.errors import HeldBack, StudpredError
+from studpred.ingest.datasets import DATASETS
+from studpred.ingest.description import Kind
+from studpred.ingest.feed import Feed, read_feeds
+from studpred.ingest.load import Load, LoadResult
 from studpred.settings import Settings
 from studpred.settings.sources import MOODLE
 from studpred.sources.connections import SourceDatabase, name_url_variable
 from studpred.sources.connections import list_sources as list_sources
-from studpred.sources.datasets import DATASETS
-from studpred.sources.description import Kind
-from studpred.sources.feed import Feed, read_feeds
-from studpred.sources.load import Load, LoadResult
 from studpred.warehouse.database import Database, describe_error
 
 if TYPE_CHECKING:
@@ -85,10 +85,10 @@ def find_feeds(settings: Settings, source: str) -> tuple[Sequence[str], FeedList
 
 
 def load_feed(load: Load, database: SourceDatabase, feed: Feed) -> LoadResult:
-    from studpred.sources.events import load_events
-    from studpred.sources.extraction import Extraction
-    from studpred.sources.snapshots import load_snapshot
-    from studpred.sources.staging import Stage
+    from studpred.ingest.events import load_events
+    from studpred.ingest.extraction import Extraction
+    from studpred.ingest.snapshots import load_snapshot
+    from studpred.ingest.staging import Stage
 
     dataset = DATASETS[feed.dataset]
     with Stage(load, dataset, feed.placement) as stage:
@@ -137,7 +137,7 @@ def load_frames(
 
     With `id_system`, their student ids are that system's in `identities`, such as card numbers.
     """
-    from studpred.sources.frames import load_frame
+    from studpred.ingest.frames import load_frame
 
     if unknown := set(frames).difference(DATASETS):
         raise StudpredError(f"There is no dataset {min(unknown)}. The datasets are {', '.join(DATASETS)}.")

@@ -11,9 +11,9 @@ from typing import Any
 import psycopg2
 
 from studpred.errors import StudpredError
+from studpred.ingest.feed import is_starter, list_queries
 from studpred.settings import Settings
 from studpred.settings.sources import MOODLE, Connection
-from studpred.sources.feed import is_starter, list_queries
 from studpred.warehouse.database import Database, describe_error
 
 REGISTER = ("terms", "offerings", "students")

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from studpred.errors import StudpredError
+from studpred.ingest.datasets import DATASETS
+from studpred.ingest.description import Column, Dataset
+from studpred.ingest.feed import PLACEHOLDER
 from studpred.paths import find_bundled
-from studpred.sources.datasets import DATASETS
-from studpred.sources.description import Column, Dataset
-from studpred.sources.feed import PLACEHOLDER
 
 FOLDERS = {
     "cards": ("identities", "swipes", "loans"),

@@ -8,11 +8,11 @@ from datetime import date, timedelta
 
 import pytest
 
+from studpred.ingest.datasets import DATASETS
 from studpred.models import MODEL_NAMES
 from studpred.pipeline.ingest import ingest
 from studpred.pipeline.train import train_family
 from studpred.settings import Settings
-from studpred.sources.datasets import DATASETS
 from studpred.warehouse.database import Database
 from tests.campus_fixtures import find_name
 from tests.support import read_predictions, read_rows, run_night

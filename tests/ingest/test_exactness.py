@@ -9,9 +9,9 @@ import psycopg2
 import pytest
 
 from studpred.errors import StudpredError
+from studpred.ingest import events
+from studpred.ingest.datasets import DATASETS
 from studpred.pipeline.ingest import ingest, ingest_source
-from studpred.sources import events
-from studpred.sources.datasets import DATASETS
 from studpred.warehouse.database import Database
 from tests.ingest.college import assert_rows_add_up, day, read_state
 from tests.support import query

@@ -9,8 +9,8 @@ from typer.testing import CliRunner
 
 from studpred.cli import app
 from studpred.errors import StudpredError
+from studpred.ingest.datasets import DATASETS
 from studpred.settings import Settings, load_settings
-from studpred.sources.datasets import DATASETS
 from studpred.warehouse.database import Database
 from tests.support import query
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 from studpred.errors import StudpredError
+from studpred.ingest.datasets import DATASETS, EVENT_COUNT, PERCENTAGE, STUDENT
+from studpred.ingest.description import EVENT_ID, Column, Kind
 from studpred.settings import Settings
-from studpred.sources.datasets import DATASETS, EVENT_COUNT, PERCENTAGE, STUDENT
-from studpred.sources.description import EVENT_ID, Column, Kind
 from studpred.sources.files.grid import simplify
 from studpred.sources.files.marks import read_marks, refuse_unknown_marks
 from studpred.sources.files.options import Options, Reading, count_of

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from psycopg2 import sql
 
+from studpred.ingest.feed import Feed
+from studpred.ingest.load import Load
 from studpred.sources.connections import SourceDatabase
-from studpred.sources.feed import Feed
-from studpred.sources.load import Load
 from studpred.sources.moodle.roster import Roster
 from studpred.sources.moodle.site import Site
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from psycopg2 import sql
 
-from studpred.sources.datasets import DATASETS
-from studpred.sources.feed import list_queries
-from studpred.sources.load import Load
+from studpred.ingest.datasets import DATASETS
+from studpred.ingest.feed import list_queries
+from studpred.ingest.load import Load
 from studpred.sources.moodle.names import Course
 from studpred.sources.moodle.runs import FOREVER, Link, Offering, OfferingKey, Planner, Run, Term
 from studpred.sources.moodle.site import Site

@@ -4,9 +4,9 @@ import pandas as pd
 from psycopg2 import sql
 
 from studpred.errors import HeldBack
+from studpred.ingest.description import KNOWN_DATE, Kind
+from studpred.ingest.staging import Stage, join_sql, list_columns
 from studpred.quality.suites import Check, find_failures
-from studpred.sources.description import KNOWN_DATE, Kind
-from studpred.sources.staging import Stage, join_sql, list_columns
 
 YEARS = (1971, 2200)  # 1970 is what an unset Unix time looks like
 DISPUTED = "another row has the same key and different values"

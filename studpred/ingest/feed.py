@@ -8,7 +8,7 @@ from pathlib import Path
 from psycopg2 import sql
 
 from studpred.errors import StudpredError
-from studpred.sources.datasets import DATASETS
+from studpred.ingest.datasets import DATASETS
 
 PLACEHOLDER = "FROM your_table"
 

@@ -8,10 +8,10 @@ from typing import Any
 from psycopg2 import sql
 
 from studpred.errors import StudpredError
+from studpred.ingest.description import Column, Dataset, Kind, Rule
+from studpred.ingest.load import Load, LoadResult
 from studpred.settings.campus import TRAILING_ZEROS
 from studpred.settings.sources import MOODLE
-from studpred.sources.description import Column, Dataset, Kind, Rule
-from studpred.sources.load import Load, LoadResult
 
 REFERENCE_RULES = {
     "term": Rule("term_code is not in terms", "given.term_code IS NULL OR term.term_code IS NOT NULL"),

@@ -9,11 +9,11 @@ from typing import Any
 from psycopg2 import sql
 
 from studpred.errors import StudpredError
+from studpred.ingest.datasets import DATASETS
+from studpred.ingest.description import FILTER, Column
+from studpred.ingest.feed import Feed
+from studpred.ingest.staging import Stage, join_sql, require_columns
 from studpred.sources.connections import SourceDatabase
-from studpred.sources.datasets import DATASETS
-from studpred.sources.description import FILTER, Column
-from studpred.sources.feed import Feed
-from studpred.sources.staging import Stage, join_sql, require_columns
 from studpred.warehouse.database import Database
 
 # PostgreSQL's type ids.

@@ -3,7 +3,7 @@
 Staging tables, suites, merges, starter queries and `studpred check` all follow from these entries.
 """
 
-from studpred.sources.description import Column, Dataset, Kind, Rule
+from studpred.ingest.description import Column, Dataset, Kind, Rule
 
 PERCENTAGE = (0, 100)
 TERM = Column("term_code", is_required=True)

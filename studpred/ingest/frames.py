@@ -6,12 +6,12 @@ from zoneinfo import ZoneInfo
 import pandas as pd
 
 from studpred.errors import StudpredError
-from studpred.sources.datasets import EVENT_COUNT
-from studpred.sources.description import EVENT_ID, Column, Dataset, Kind
-from studpred.sources.load import Load, LoadResult
-from studpred.sources.merge import merge_snapshot, replace_imported_events
-from studpred.sources.staging import Stage, require_columns
-from studpred.sources.validation import validate
+from studpred.ingest.datasets import EVENT_COUNT
+from studpred.ingest.description import EVENT_ID, Column, Dataset, Kind
+from studpred.ingest.load import Load, LoadResult
+from studpred.ingest.merge import merge_snapshot, replace_imported_events
+from studpred.ingest.staging import Stage, require_columns
+from studpred.ingest.validation import validate
 from studpred.warehouse.frames import write_frame
 
 EXPECTED = {

@@ -5,8 +5,8 @@ from datetime import date, timedelta
 from itertools import accumulate
 
 from studpred.errors import HeldBack
+from studpred.ingest.staging import Stage
 from studpred.quality.volume import find_outages
-from studpred.sources.staging import Stage
 
 DAY = timedelta(days=1)
 

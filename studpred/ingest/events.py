@@ -11,12 +11,12 @@ from typing import Any
 from psycopg2 import sql
 
 from studpred.errors import StudpredError
-from studpred.sources.coverage import cover_days
-from studpred.sources.description import EVENT_ID, OCCURRED_AT
-from studpred.sources.extraction import INTEGERS, Extraction
-from studpred.sources.merge import merge_events
-from studpred.sources.staging import Stage, join_sql, list_columns
-from studpred.sources.validation import validate
+from studpred.ingest.coverage import cover_days
+from studpred.ingest.description import EVENT_ID, OCCURRED_AT
+from studpred.ingest.extraction import INTEGERS, Extraction
+from studpred.ingest.merge import merge_events
+from studpred.ingest.staging import Stage, join_sql, list_columns
+from studpred.ingest.validation import validate
 
 EARLIEST = date(1971, 1, 1)
 DAY = timedelta(days=1)

@@ -9,12 +9,12 @@ from typing import Any
 from psycopg2 import sql
 
 from studpred.errors import HeldBack
+from studpred.ingest.description import Kind
+from studpred.ingest.extraction import Extraction, enclose
+from studpred.ingest.merge import EVERYTHING, merge_snapshot
+from studpred.ingest.staging import Stage, join_sql
+from studpred.ingest.validation import validate
 from studpred.sources.connections import REGISTER
-from studpred.sources.description import Kind
-from studpred.sources.extraction import Extraction, enclose
-from studpred.sources.merge import EVERYTHING, merge_snapshot
-from studpred.sources.staging import Stage, join_sql
-from studpred.sources.validation import validate
 from studpred.warehouse.database import Database
 
 PART = ("term_code", "course_code")

@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from psycopg2 import sql
 
-from studpred.sources.description import Column, Kind
-from studpred.sources.staging import Stage, join_sql, list_columns
+from studpred.ingest.description import Column, Kind
+from studpred.ingest.staging import Stage, join_sql, list_columns
 
 EVERYTHING = sql.SQL("true")
 LARGE = 10_000

@@ -1,0 +1,1 @@
+"""Takes rows in from any connector: stages, validates and merges them."""
