@@ -7,7 +7,7 @@ demo: .venv/installed postgres
 	@$(BIN)/studpred demo
 
 test: .venv/installed-dev postgres browser
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadfile
 
 test-slow: .venv/installed-dev .venv/installed-celery postgres redis
 	$(BIN)/pytest -m slow

@@ -3,8 +3,6 @@
 import itertools
 import os
 import shutil
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -17,6 +15,7 @@ from studpred.settings import Settings
 from studpred.threads import use_one_thread
 from studpred.warehouse.database import Database
 from studpred.warehouse.migrations import open_warehouse
+from tests.commands import run_command
 from tests.support import query
 
 pytest_plugins = ["tests.campus_fixtures", "tests.trained_fixtures"]
@@ -79,12 +78,8 @@ def run_studpred(warehouse, tmp_path):
     """Runs the real command against the test's warehouse, in the test's own folder."""
 
     def run(*arguments, **environment):
-        return subprocess.run(
-            [sys.executable, "-m", "studpred", *map(str, arguments)],
-            env={**os.environ, "STUDPRED_DATABASE_URL": warehouse.url, **environment},
-            cwd=tmp_path,
-            capture_output=True,
-            text=True,
+        return run_command(
+            *arguments, folder=tmp_path, **{"STUDPRED_DATABASE_URL": warehouse.url, **environment}
         )
 
     return run

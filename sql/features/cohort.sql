@@ -54,7 +54,7 @@ WHERE enrolment.known_from <= cut.as_of AND cut.as_of < enrolment.known_until
         SELECT FROM core.results AS result
         WHERE (result.term_code, result.course_code, result.student_id)
                 = (enrolment.term_code, enrolment.course_code, enrolment.student_id)
-            AND result.outcome = 'withdrawn' AND result.known_from <= cut.as_of AND cut.as_of < result.known_until
+            AND result.outcome IN ('withdrawn', 'leave') AND result.known_from <= cut.as_of AND cut.as_of < result.known_until
     );
 ANALYZE cohort;
 

@@ -161,7 +161,7 @@ WITH offering AS MATERIALIZED (
 )
 SELECT term_code, student_id, as_of, series_id, as_of - start_date AS day, end_date - start_date + 1 AS term_days,
     programme, year_of_study::text, study_mode, prior_education, workload.*
-FROM outlook_rows JOIN workload USING (row_id) LEFT JOIN core.profiles USING (term_code, student_id)
+FROM outlook_rows JOIN workload USING (row_id) LEFT JOIN core.profiles_as_of(as_of) USING (term_code, student_id)
 ORDER BY row_id
 
 -- name: coverage

@@ -7,7 +7,7 @@ SELECT
     enrolled_date - (as_of - day) AS enrolled_day
 FROM cohort
 JOIN core.enrolments AS enrolment USING (term_code, course_code, student_id)
-LEFT JOIN core.profiles USING (term_code, student_id)
+LEFT JOIN core.profiles_as_of(as_of) USING (term_code, student_id)
 WHERE term_code = %(term_code)s AND enrolment.known_from <= as_of AND as_of < enrolment.known_until
 
 -- name: record

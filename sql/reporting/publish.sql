@@ -22,7 +22,7 @@ FROM (SELECT DISTINCT student_id FROM cohort) AS enrolled
 LEFT JOIN core.students USING (student_id)
 LEFT JOIN (
     SELECT DISTINCT ON (student_id) student_id, programme
-    FROM core.profiles JOIN core.terms USING (term_code)
+    FROM core.profiles_as_of(%(as_of)s) JOIN core.terms USING (term_code)
     WHERE programme IS NOT NULL AND (start_date <= %(as_of)s OR term_code IN (SELECT term_code FROM cohort))
     ORDER BY student_id, start_date DESC, term_code
 ) AS latest USING (student_id);

@@ -1,4 +1,4 @@
-"""Commands that write reports and exports, and say who may read the tables behind them."""
+"""Commands that write reports and exports."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,21 +7,17 @@ from typing import Annotated
 
 import typer
 
-from studpred.cli.common import console, open_session, print_table, provide_warehouse_url
+from studpred.cli.common import console, provide_warehouse_url
 from studpred.errors import StudpredError
-from studpred.reporting import access
 from studpred.reporting.tables import Scope
 from studpred.settings import load_settings
 from studpred.warehouse.database import Database
 from studpred.warehouse.migrations import open_warehouse
 
 app = typer.Typer()
-access_app = typer.Typer(help="Say who may read the reporting tables.", no_args_is_help=True)
-app.add_typer(access_app, name="access")
 
 Adviser = Annotated[str | None, typer.Option(metavar="ID", help="Only this adviser's students.")]
 Programme = Annotated[str | None, typer.Option(metavar="NAME", help="Only this programme's students.")]
-Login = Annotated[str, typer.Argument(help="An existing PostgreSQL login.")]
 
 
 @app.command()
@@ -65,46 +61,6 @@ def export(
     with _open_for_reading() as warehouse:
         row_count = export_table(warehouse, table, path, Scope(adviser, programme))
     console.print(f"Wrote {row_count:,} rows to {path.absolute()}")
-
-
-@access_app.command()
-def grant(
-    login: Login,
-    adviser: Annotated[
-        list[str] | None, typer.Option(metavar="ID", help="See this adviser's students. May be repeated.")
-    ] = None,
-    registry: Annotated[bool, typer.Option("--registry", help="See every student.")] = False,
-) -> None:
-    """Set what a login sees, in place of what it saw before."""
-    if registry == bool(adviser):
-        raise StudpredError("Give either --adviser ID or --registry.")
-    with open_session() as (warehouse, _):
-        if adviser:
-            access.grant_adviser(warehouse, login, adviser)
-        else:
-            access.grant_registry(warehouse, login)
-    console.print(f"{login} now sees {_describe_access(registry, ', '.join(adviser or ()))}.")
-
-
-@access_app.command()
-def revoke(login: Login) -> None:
-    """Take a login's access away."""
-    with open_session() as (warehouse, _):
-        access.revoke_access(warehouse, login)
-    console.print(f"{login} can no longer read the reporting tables.")
-
-
-@access_app.command("list")
-def list_access() -> None:
-    """Show who sees which students."""
-    with open_session() as (warehouse, _):
-        readers = access.list_readers(warehouse)
-    rows = [(reader.login, _describe_access(reader.is_registry, reader.advisers)) for reader in readers]
-    print_table("Readers", ("Login", "Sees"), rows)
-
-
-def _describe_access(is_registry: bool, advisers: str | None) -> str:
-    return "every student" if is_registry else f"the students of {advisers}" if advisers else "no students"
 
 
 @contextmanager

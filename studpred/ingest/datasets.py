@@ -49,8 +49,10 @@ _DATASETS = (
         "One row for each student, past ones included.",
         key=(STUDENT,),
         values=(
-            *map(Column, ("full_name", "adviser_id", "adviser_name")),
+            *map(Column, ("full_name", "email", "adviser_id", "adviser_name")),
+            Column("entry_score", "float8", bounds=(-1_000_000, 1_000_000), note="on any one scale"),
             Column("left_date", "date", note="from this date they are no longer studying"),
+            Column("left_reason", allowed=("graduated", "withdrew", "leave", "other")),
         ),
     ),
     Dataset(
@@ -76,9 +78,30 @@ _DATASETS = (
         rules=(VALIDITY_IN_ORDER,),
     ),
     Dataset(
-        "profiles",
+        "staff",
         Kind.CURRENT,
-        "What each student was studying when each term began. A value changed later would give outcomes away.",
+        "One row for each student, programme or offering that a member of staff looks after.",
+        key=(
+            Column("staff_id", is_required=True),
+            Column("student_id", default="''", note="for an adviser"),
+            Column("programme", default="''", note="for a programme's director"),
+            Column("term_code", default="''", note="with course_code, for a lecturer"),
+            Column("course_code", default="''"),
+        ),
+        values=(Column("full_name"), Column("email")),
+        references=("offering", "student"),
+        rules=(
+            Rule(
+                "it names more than one of student_id, programme and course_code",
+                "num_nonnulls(given.student_id, given.programme, given.course_code) <= 1",
+            ),
+            Rule("term_code is given without course_code", "fact.term_code = '' OR fact.course_code <> ''"),
+        ),
+    ),
+    Dataset(
+        "profiles",
+        Kind.VERSIONED,
+        "What each student was studying in each term.",
         key=(STUDENT, TERM),
         values=(
             Column("programme"),
@@ -109,6 +132,7 @@ _DATASETS = (
             Column("previous_attempts", "integer", bounds=(0, 100)),
         ),
         references=("offering", "student"),
+        rules=(Rule("withdrawn_date is before enrolled_date", "fact.enrolled_date <= fact.withdrawn_date"),),
         preference="withdrawn_date DESC NULLS FIRST, enrolled_date, previous_attempts",
     ),
     Dataset(
@@ -122,7 +146,11 @@ _DATASETS = (
             Column("attempt", "integer", default="1", bounds=(1, 100), note="a resit is 2"),
         ),
         values=(
-            Column("outcome", default="graded.outcome", allowed=("passed", "failed", "withdrawn", "pending")),
+            Column(
+                "outcome",
+                default="graded.outcome",
+                allowed=("passed", "failed", "withdrawn", "leave", "pending"),
+            ),
             Column("grade", canonical="graded.grade"),
             Column("score", "float8", default="graded.score", bounds=PERCENTAGE, note="a percentage"),
         ),
@@ -173,6 +201,7 @@ _DATASETS = (
         values=(Column("submitted_date", "date", is_required=True),),
         references=("offering", "student", "assessment"),
         presumed_known="fact.submitted_date",
+        is_self_dating=True,
         preference="submitted_date",
     ),
     Dataset(
@@ -199,6 +228,35 @@ _DATASETS = (
         ),
         presumed_known="coalesce(greatest(submission.submitted_date, assessment.due_date), offering.end_date)"
         " + setting.mark_lag_days",
+    ),
+    Dataset(
+        "attendance",
+        Kind.VERSIONED,
+        "One row for each student at each session whose register was taken.",
+        key=(
+            TERM,
+            COURSE,
+            STUDENT,
+            Column("session_date", "date", is_required=True),
+            Column("session_id", default="''", note="needed where a day has several sessions"),
+        ),
+        values=(Column("status", is_required=True, allowed=("present", "late", "absent", "excused")),),
+        references=("offering", "student"),
+        presumed_known="fact.session_date",
+        is_self_dating=True,
+    ),
+    Dataset(
+        "signals",
+        Kind.VERSIONED,
+        "The institution's own dated facts. Each name needs a [signals.NAME] section to count.",
+        key=(STUDENT, Column("name", is_required=True), Column("valid_from", "date", is_required=True)),
+        values=(
+            Column("value", "float8", is_required=True, bounds=(-(10**12), 10**12), note="1 for a flag"),
+            Column("valid_until", "date", note="the last day"),
+        ),
+        references=("student",),
+        rules=(VALIDITY_IN_ORDER,),
+        presumed_known="fact.valid_from",
     ),
     Dataset(
         "activities",

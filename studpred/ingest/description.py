@@ -53,6 +53,8 @@ class Dataset:
     rules: tuple[Rule, ...] = ()
     # Versioned: when a row of history that has no `known_date` is taken to have been known.
     presumed_known: str = "'-infinity'"
+    # Whether that date also holds for a row that turns up later, as the day of a submission does.
+    is_self_dating: bool = False
     # An ordering that picks one of several rows with the same key. Without it, they are quarantined.
     preference: str | None = None
     table: str | None = None  # in `core`, where it is not the dataset's name

@@ -38,7 +38,7 @@ def merge_snapshot(stage: Stage, given: Collection[str], scope: sql.Composable =
             previous_values=join_sql(f"lag({column.name}) OVER by_date" for column in dataset.values),
             first_date=stage.fetch_value("ingest/loads:first_date"),
             known_by=load.known_by,
-            is_self_dating=dataset.presumed_known.startswith("fact."),
+            is_self_dating=dataset.is_self_dating,
         )
         written = stage.execute(
             "ingest/merge:first_versions" if is_empty else "ingest/merge:versions", history=history, **names

@@ -118,10 +118,10 @@ class Stage:
         if self.is_event_feed:
             extras.append("given.event_id IS NULL AS is_summed")
         if dataset.kind is Kind.VERSIONED:
-            period = "offering" if "offering" in dataset.references else "term"
+            ends = [f"{period}.end_date" for period in ("offering", "term") if period in dataset.references]
             extras += [
                 f"({dataset.presumed_known})::date AS presumed_date",
-                f"{period}.end_date AS period_end",
+                f"{ends[0] if ends else 'NULL::date'} AS period_end",
             ]
         helpers = [
             name for name in ("graded", "submission") if f"{name}." in " ".join([*facts.values(), *extras])

@@ -13,9 +13,11 @@ from studpred.settings.campus import Campus, Grading, Probation
 from studpred.settings.moodle import Moodle
 from studpred.settings.operations import Operations
 from studpred.settings.outlook import Outlook
+from studpred.settings.progression import Progression
 from studpred.settings.reporting import Watchlist
 from studpred.settings.retention import Retention
 from studpred.settings.section import Section
+from studpred.settings.signals import Signal
 from studpred.settings.sources import Quality, Source, SourceName
 from studpred.settings.survey import Survey
 from studpred.settings.training import Training
@@ -25,9 +27,11 @@ class Settings(Section):
     campus: Campus = Campus()
     grading: Grading = Grading()
     probation: Probation = Probation()
+    progression: Progression = Progression()
     sources: dict[SourceName, Source] = Field(default_factory=dict)
     moodle: Moodle = Moodle()
     quality: Quality = Quality()
+    signals: dict[str, Signal] = Field(default_factory=dict)
     survey: Survey = Survey()
     outlook: Outlook = Outlook()
     training: Training = Training()

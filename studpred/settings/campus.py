@@ -38,7 +38,7 @@ class Campus(Section):
 
 class Grade(Section):
     code: str
-    outcome: Literal["passed", "failed", "withdrawn", "pending"]
+    outcome: Literal["passed", "failed", "withdrawn", "leave", "pending"]
     # The lowest percentage that earns this grade, and the percentage that stands for it in averages.
     min_score: float | None = Field(default=None, ge=0, le=100)
     score: float | None = Field(default=None, ge=0, le=100)

@@ -11,7 +11,15 @@ from studpred.paths import find_bundled
 FOLDERS = {
     "cards": ("identities", "swipes", "loans"),
     "survey": ("survey_answers",),
-    "coursework": ("assessments", "extensions", "submissions", "marks", "activities", "activity"),
+    "coursework": (
+        "assessments",
+        "extensions",
+        "submissions",
+        "marks",
+        "attendance",
+        "activities",
+        "activity",
+    ),
 }
 TYPE_NAMES = {"float8": "number", "timestamptz": "timestamp with time zone"}
 
