@@ -45,10 +45,4 @@ FAMILY = Family(
     loss_name="squared error as a share of each task's variance",
     compute_losses=compute_losses,
     measure=measure,
-    signals=("probation_risk", "average", "failed_courses"),
-    watched=(
-        ("library_weekly", "library entries a week"),
-        ("dormitory_hour", "hour of return to the dormitory"),
-        ("loans_weekly", "loans a week"),
-    ),
 )

@@ -43,6 +43,4 @@ FAMILY = Family(
     loss_name="log loss",
     compute_losses=compute_log_losses,
     measure=measure_grades,
-    signals=("risk",),
-    watched=(("mean_mark", "mean mark"), ("missed_share", "share of work missed")),
 )

@@ -17,6 +17,4 @@ FAMILY = Family(
     loss_name="Brier score",
     compute_losses=compute_brier_losses,
     measure=measure_risk,
-    signals=("risk",),
-    watched=(("views_lead", "online activity against the class"), ("missed_share", "share of work missed")),
 )
