@@ -54,9 +54,12 @@ def _describe(metavar: str, help: str, **more: Any) -> Any:
 @app.command("import")
 def import_(
     kind: Annotated[
-        str, typer.Argument(help=f"gradebook, survey, contacts, oulad, or a dataset: {', '.join(DATASETS)}.")
+        str,
+        typer.Argument(
+            help=f"folder, gradebook, survey, contacts, oulad, or a dataset: {', '.join(DATASETS)}."
+        ),
     ],
-    path: Annotated[Path, typer.Argument(help="A CSV, TSV or Excel file. For oulad, its folder.")],
+    path: Annotated[Path, typer.Argument(help="A CSV, TSV or Excel file. For folder and oulad, a folder.")],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only print what was recognised.")] = False,
     term: Annotated[str | None, _describe("CODE", "The term, where the file has no column for it.")] = None,
     course: Annotated[
@@ -97,7 +100,7 @@ def import_(
     ] = None,
     source: Annotated[str | None, _describe("NAME", "Replace what was imported under this name.")] = None,
 ) -> None:
-    """Import a gradebook, a survey or any dataset from a file.
+    """Import a folder of datasets, a gradebook, a survey or any one dataset.
 
     A refused file changes nothing, and neither does importing a file again.
     """

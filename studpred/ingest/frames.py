@@ -8,8 +8,8 @@ import pandas as pd
 from studpred.errors import StudpredError
 from studpred.ingest.datasets import EVENT_COUNT
 from studpred.ingest.description import EVENT_ID, Column, Dataset, Kind
+from studpred.ingest.editions import merge_edition
 from studpred.ingest.load import Load, LoadResult
-from studpred.ingest.merge import merge_snapshot, replace_imported_events
 from studpred.ingest.staging import Stage, require_columns
 from studpred.ingest.validation import validate
 from studpred.warehouse.frames import write_frame
@@ -33,10 +33,7 @@ def load_frame(load: Load, dataset: Dataset, frame: pd.DataFrame) -> LoadResult:
             load.warehouse, stage.raw_table, _convert_frame(dataset, frame, load.settings.campus.time_zone)
         )
         validate(stage)
-        if dataset.kind is Kind.EVENTS:
-            replace_imported_events(stage, is_summed=EVENT_COUNT.name in frame)
-        else:
-            merge_snapshot(stage, set(frame.columns))
+        merge_edition(stage, set(frame.columns))
         return stage.result
 
 

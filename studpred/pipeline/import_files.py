@@ -7,12 +7,15 @@ from pathlib import Path
 
 from studpred.errors import StudpredError
 from studpred.ingest.datasets import DATASETS
+from studpred.ingest.editions import FOLDER
 from studpred.pipeline.import_gradebook import GRADEBOOK, fit_gradebook
 from studpred.pipeline.ingest import load_frames
 from studpred.pipeline.publish import record_contacts
 from studpred.settings import Settings
 from studpred.settings.sources import MOODLE
-from studpred.sources.files.datasets import read_contacts, read_dataset
+from studpred.sources.files.contacts import read_contacts
+from studpred.sources.files.datasets import read_dataset
+from studpred.sources.files.folder import read_folder
 from studpred.sources.files.gradebook import read_gradebook
 from studpred.sources.files.options import Options, Reading, count_of
 from studpred.sources.files.survey import read_survey
@@ -20,7 +23,7 @@ from studpred.sources.oulad import read_oulad
 from studpred.warehouse.database import Database
 
 log = logging.getLogger(__name__)
-KINDS = ("oulad", GRADEBOOK, "survey", "contacts", *DATASETS)
+KINDS = (FOLDER, "oulad", GRADEBOOK, "survey", "contacts", *DATASETS)
 
 
 def read_file(
@@ -29,6 +32,8 @@ def read_file(
     """All of a dry run: it needs no warehouse."""
     if kind == "oulad":
         return read_oulad(path, options, settings)
+    if kind == FOLDER:
+        return read_folder(path, options, settings)
     if kind == GRADEBOOK:
         return read_gradebook(path, options, settings)
     if kind == "survey":
@@ -59,7 +64,9 @@ def import_file(warehouse: Database, settings: Settings, kind: str, path: Path, 
             as_of = settings.resolve_as_of(reading.snapshot_date)
             if not fit_gradebook(warehouse, reading, source, options):
                 return "This snapshot and a later one are imported already, so nothing changed."
-        load_frames(warehouse, settings, source, reading.frames, as_of, id_system=options.id_system)
+        for result in load_frames(warehouse, settings, source, reading.frames, as_of, options.id_system):
+            for note in result.notes:
+                log.info("%s: %s", result.dataset, note)
         if kind == "survey":
             warehouse.execute(
                 "files/imports:finish_survey",
@@ -76,7 +83,7 @@ def _check_options(warehouse: Database, settings: Settings, kind: str, options: 
     if options.source and kind == GRADEBOOK:
         # Replacing would remove students whom other gradebooks share, and the marks' history.
         raise StudpredError("A gradebook takes no --source. Its next snapshot takes over from the last.")
-    if options.id_system and kind in ("oulad", GRADEBOOK, "contacts", "students", "identities"):
+    if options.id_system and kind in (FOLDER, "oulad", GRADEBOOK, "contacts", "students", "identities"):
         raise StudpredError(
             f"A file of {kind} must hold the student ids themselves, so it takes no --id-system."
         )
@@ -86,7 +93,7 @@ def _check_options(warehouse: Database, settings: Settings, kind: str, options: 
 
 def _name_source(kind: str, path: Path, options: Options) -> str:
     """An import replaces the rows of its own source only, so one named after its contents removes no other's."""
-    if kind == "oulad":
+    if kind in (FOLDER, "oulad"):
         return kind
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256")

@@ -12,10 +12,9 @@ from studpred.ingest.description import EVENT_ID, Column, Kind
 from studpred.settings import Settings
 from studpred.sources.files.grid import simplify
 from studpred.sources.files.marks import read_marks, refuse_unknown_marks
-from studpred.sources.files.options import Options, Reading, count_of
+from studpred.sources.files.options import EmptyFile, Options, Reading, count_of
 from studpred.sources.files.sheet import STUDENT_HEADINGS, Sheet, simplify_cells
 
-CONTACT_COLUMNS = (STUDENT, Column("contact_date", "date", is_required=True), Column("contact_note"))
 OTHER_HEADINGS = {
     "student_id": (*STUDENT_HEADINGS, "student"),
     "term_code": ("term",),
@@ -33,12 +32,12 @@ def read_dataset(name: str, path: Path, options: Options, settings: Settings) ->
             Column(EVENT_ID.name),
             EVENT_COUNT,
         ]
-    sheet, positions = _open_sheet(path, columns, options, settings)
+    sheet, positions = open_sheet(path, columns, options, settings)
     unused = set(sheet.headings) - set(positions.values())
     _question_near_misses(sheet, unused, [column.name for column in columns if column.name not in positions])
     if sheet.rows.empty:
-        raise StudpredError(f"{path.name} has no rows below its header.")
-    frame = _read_columns(
+        raise EmptyFile(f"{path.name} has no rows below its header.")
+    frame = read_columns(
         sheet, [column for column in columns if (name, column.name) != ("marks", "score")], positions
     )
     if name == "marks" and "score" in positions:
@@ -48,22 +47,6 @@ def read_dataset(name: str, path: Path, options: Options, settings: Settings) ->
         f"{path.name}: {name}, {sheet.form}",
         *describe_frame(frame),
         *sheet.list_unused(unused, f"Not columns of {name}"),
-    ]
-    return sheet.reading
-
-
-def read_contacts(path: Path, options: Options, settings: Settings) -> Reading:
-    """The exported watchlist, after advisers have dated the students whom they reached."""
-    sheet, positions = _open_sheet(path, CONTACT_COLUMNS, options, settings)
-    contacts = _read_columns(sheet, CONTACT_COLUMNS, positions)
-    is_dated = contacts["contact_date"].notna()
-    if "contact_note" in contacts and (is_lost := contacts["contact_note"].notna() & ~is_dated).any():
-        sheet.reading.require(f"Row {is_lost.idxmax()} has a contact_note but no contact_date. Add the date.")
-    sheet.reading.frames["contacts"] = contacts[is_dated].reset_index(drop=True)
-    sheet.reading.notes[:0] = [
-        f"{path.name}: contacts, {sheet.form}",
-        *describe_frame(contacts[is_dated]),
-        f"{count_of((~is_dated).sum(), 'row')} with no contact_date",
     ]
     return sheet.reading
 
@@ -82,7 +65,7 @@ def describe_frame(frame: pd.DataFrame) -> list[str]:
     return lines
 
 
-def _open_sheet(
+def open_sheet(
     path: Path, columns: Sequence[Column], options: Options, settings: Settings
 ) -> tuple[Sheet, dict[str, int]]:
     headings = {column.name: (column.name, *OTHER_HEADINGS.get(column.name, ())) for column in columns}
@@ -118,7 +101,7 @@ def _question_near_misses(sheet: Sheet, unused: set[int], absent: list[str]) -> 
             )
 
 
-def _read_columns(sheet: Sheet, columns: Sequence[Column], positions: dict[str, int]) -> pd.DataFrame:
+def read_columns(sheet: Sheet, columns: Sequence[Column], positions: dict[str, int]) -> pd.DataFrame:
     frame = pd.DataFrame(index=sheet.rows.index)
     for column in columns:
         if column.name in positions:

@@ -15,6 +15,10 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 DecimalMark = Literal["point", "comma"]
 
 
+class EmptyFile(StudpredError):
+    """A mistake in a file by itself, but usual for some of the files in a folder."""
+
+
 @dataclass(frozen=True)
 class Options:
     """Each field is the option of `studpred import` with that name."""

@@ -1,0 +1,55 @@
+"""A folder with a file for each dataset, named after it."""
+
+from difflib import get_close_matches
+from pathlib import Path
+
+from studpred.errors import StudpredError
+from studpred.ingest.datasets import DATASETS
+from studpred.settings import Settings
+from studpred.sources.files.datasets import read_dataset
+from studpred.sources.files.grid import WORKBOOK_SUFFIXES, simplify
+from studpred.sources.files.options import EmptyFile, Options, Reading
+
+SUFFIXES = {".csv", ".tsv", *WORKBOOK_SUFFIXES}
+NAMES = {simplify(name): name for name in DATASETS} | {"enrollments": "enrolments"}
+
+
+def read_folder(folder: Path, options: Options, settings: Settings) -> Reading:
+    if options.column or options.ignore:
+        raise StudpredError(
+            "A folder takes no --column or --ignore. Rename the heading, or import that file by itself."
+        )
+    reading = Reading()
+    for name, path in _find_files(folder, reading).items():
+        try:
+            part = read_dataset(name, path, options, settings)
+        except EmptyFile as error:
+            reading.notes.append(str(error))
+            continue
+        reading.frames |= part.frames
+        reading.notes += part.notes
+        reading.needs += [f"{path.name}: {need}" for need in part.needs]
+    if not reading.frames:
+        raise StudpredError(
+            f"{folder} has no rows in a file named after a dataset, such as students.csv. "
+            f"The datasets are {', '.join(DATASETS)}."
+        )
+    return reading
+
+
+def _find_files(folder: Path, reading: Reading) -> dict[str, Path]:
+    if not folder.is_dir():
+        raise StudpredError(f"{folder} is not a folder.")
+    paths: dict[str, Path] = {}
+    # Hidden files and an open workbook's lock file are nobody's data.
+    for path in sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$"))):
+        unpacked = Path(path.name.lower().removesuffix(".gz"))
+        stem = simplify(unpacked.stem) if unpacked.suffix in SUFFIXES else ""
+        if name := NAMES.get(stem):
+            if paths.setdefault(name, path) != path:
+                reading.require(f"Both {paths[name].name} and {path.name} hold {name}. Keep one.")
+        elif close := get_close_matches(stem, NAMES, n=1, cutoff=0.9):
+            reading.require(f"Is {path.name} {NAMES[close[0]]}? Name it so, or move it out of the folder.")
+        else:
+            reading.notes.append(f"Left out {path.name}: it is not named after a dataset")
+    return {name: paths[name] for name in DATASETS if name in paths}
