@@ -37,29 +37,32 @@ ORDER BY term_code, course_code, as_of
 DROP TABLE IF EXISTS pg_temp.cohort;
 CREATE TEMPORARY TABLE cohort AS
 SELECT
-    (row_number() OVER (ORDER BY term_code, course_code, cut.as_of, student_id) - 1)::int AS row_id,
-    term_code, course_code, student_id, cut.as_of,
-    cut.as_of - offering.start_date AS day,
+    (row_number() OVER (ORDER BY term_code, course_code, as_of, student_id) - 1)::int AS row_id,
+    term_code, course_code, student_id, as_of,
+    as_of - offering.start_date AS day,
     offering.end_date - offering.start_date AS length_days
 FROM unnest(%(term_codes)s::text[], %(course_codes)s::text[], %(dates)s::date[]) AS cut (term_code, course_code, as_of)
 JOIN core.offerings AS offering USING (term_code, course_code)
-JOIN core.enrolments AS enrolment USING (term_code, course_code)
+JOIN core.enrolments_as_of(as_of) AS enrolment USING (term_code, course_code)
 LEFT JOIN core.students AS student USING (student_id)
-WHERE enrolment.known_from <= cut.as_of AND cut.as_of < enrolment.known_until
-    AND (enrolment.enrolled_date <= cut.as_of) IS NOT FALSE
-    AND (enrolment.withdrawn_date <= cut.as_of) IS NOT TRUE
-    AND (student.left_date <= cut.as_of) IS NOT TRUE
+WHERE (enrolled_date <= as_of) IS NOT FALSE AND (withdrawn_date <= as_of) IS NOT TRUE AND (left_date <= as_of) IS NOT TRUE
     AND NOT EXISTS (SELECT FROM core.opt_outs WHERE opt_outs.student_id = enrolment.student_id)
     AND NOT EXISTS (
-        SELECT FROM core.results AS result
+        SELECT FROM core.results_as_of(as_of) AS result
         WHERE (result.term_code, result.course_code, result.student_id)
                 = (enrolment.term_code, enrolment.course_code, enrolment.student_id)
-            AND result.outcome IN ('withdrawn', 'leave') AND result.known_from <= cut.as_of AND cut.as_of < result.known_until
+            AND result.outcome IN ('withdrawn', 'leave')
     );
 ANALYZE cohort;
+
+-- name: drop
+DROP TABLE cohort
 
 -- name: read
 SELECT * FROM cohort ORDER BY row_id
 
 -- name: outcomes
 SELECT *, (outcome <> 'passed')::int AS is_at_risk FROM core.outcomes(%(as_of)s)
+
+-- name: coverage_lag
+SELECT as_of, as_of - core.find_last_covered(%(dataset)s, as_of) AS lag_days FROM (SELECT DISTINCT as_of FROM cohort) AS night

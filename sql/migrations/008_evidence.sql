@@ -79,6 +79,10 @@ CALL core.define_as_of('marks');
 CALL core.define_as_of('attendance');
 CALL core.define_as_of('signals');
 
+-- A feed of events that stopped at most a week before a night is used up to its last day. After that it is missing.
+CREATE FUNCTION core.find_last_covered(feed text, as_of date) RETURNS date LANGUAGE sql STABLE PARALLEL SAFE
+RETURN (SELECT max(covered_date) FROM core.coverage WHERE dataset = feed AND covered_date BETWEEN as_of - 7 AND as_of);
+
 -- How an enrolment stood on a date, from its first result, its withdrawal and the student's own leaving.
 CREATE FUNCTION core.decide_outcome(
     result text, withdrawn_date date, left_date date, left_reason text, end_date date, as_of date

@@ -1,20 +1,19 @@
 -- name: insert
 INSERT INTO model.versions (
-    family, method, is_baseline, as_of, trained_terms, settings, libraries, input_versions, backtest, card_html,
+    family, method, is_baseline, as_of, trained_terms, settings, libraries, backtest, card_html,
     payload, payload_sha256
 ) VALUES (
     %(family)s, %(method)s, %(is_baseline)s, %(as_of)s, %(trained_terms)s::text[], %(settings)s, %(libraries)s,
-    %(input_versions)s, %(backtest)s, %(card_html)s, %(payload)s, %(payload_sha256)s
+    %(backtest)s, %(card_html)s, %(payload)s, %(payload_sha256)s
 )
 RETURNING version_id
 
 -- name: find_same
 SELECT max(version_id) FROM model.versions
-WHERE family = %(family)s AND as_of <= %(as_of)s AND input_versions = %(input_versions)s
-    AND encode(sha256(payload), 'hex') = %(payload_sha256)s
+WHERE family = %(family)s AND as_of <= %(as_of)s AND encode(sha256(payload), 'hex') = %(payload_sha256)s
 
 -- name: read
-SELECT version_id, family, is_baseline, as_of, trained_terms, input_versions, payload, payload_sha256
+SELECT version_id, family, is_baseline, as_of, trained_terms, payload, payload_sha256
 FROM model.versions WHERE version_id = %(version_id)s
 
 -- name: read_card

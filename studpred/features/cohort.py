@@ -5,6 +5,8 @@ one row per student still enrolled on day 34, holding what was known by the end 
 scoring is the same query with tonight's date.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
 
@@ -55,6 +57,20 @@ def load_cohort(warehouse: Database, cuts: Cuts) -> pd.DataFrame:
         dates=cuts.nights["as_of"].dt.date.tolist(),
     )
     return read_frame(warehouse, "features/cohort:read").set_index("row_id")
+
+
+@contextmanager
+def open_cohort(warehouse: Database, cuts: Cuts) -> Iterator[pd.DataFrame]:
+    """The rows, indexed by `row_id`. Queries inside the block can join them, as the table `cohort`."""
+    with warehouse.transaction():
+        yield load_cohort(warehouse, cuts)
+        warehouse.execute("features/cohort:drop")
+
+
+def count_lag_days(warehouse: Database, dataset: str, cohort: pd.DataFrame) -> pd.Series:
+    """How long before each row's night a feed of events ends. NaN if it is too stale to use."""
+    lags = read_frame(warehouse, "features/cohort:coverage_lag", dataset=dataset)
+    return cohort["as_of"].map(lags.set_index("as_of")["lag_days"])
 
 
 def load_outcomes(warehouse: Database, settings: Settings, as_of: date) -> pd.DataFrame:

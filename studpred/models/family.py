@@ -1,8 +1,8 @@
 """The interface that the pipeline sees of every model family."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from datetime import date
 from typing import Any, ClassVar, Self
 
@@ -64,7 +64,5 @@ class Family:
     loss_name: str
     compute_losses: Callable[[pd.DataFrame, pd.DataFrame], pd.Series]
     measure: Callable[[pd.DataFrame, pd.DataFrame], dict[str, float]]
-    # Numeric outputs that the early warning receives, as the columns `<family>_<output>`.
-    signals: tuple[str, ...] = ()
-    # Numeric columns of `rows` that the drift check watches, with their plain names.
-    watched: tuple[tuple[str, str], ...] = ()
+    # Numeric columns of `rows` that the drift check watches, with their plain names. Without any, there is no check.
+    watched: Mapping[str, str] = field(default_factory=dict)

@@ -2,24 +2,17 @@
 
 import logging
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import date, timedelta
 
 import pandas as pd
 
-from studpred.errors import NotEnoughData, StudpredError
+from studpred.errors import StudpredError
 from studpred.features.cohort import Cuts
 from studpred.features.examples import Examples
-from studpred.models import EARLY_WARNING, load_family
+from studpred.models import load_family
 from studpred.models.family import Family, Model
 from studpred.pipeline.examples import list_terms, load_training, match_labels
 from studpred.pipeline.gate import develop_model
-from studpred.pipeline.stacking import (
-    attach_signals,
-    attach_unseen_signals,
-    list_signal_terms,
-    predict_signals,
-)
 from studpred.settings import Settings
 from studpred.warehouse.database import Database
 from studpred.warehouse.frames import read_frame
@@ -42,7 +35,7 @@ def backtest(
 def prepare_backtest(
     warehouse: Database, settings: Settings, family: Family, term_code: str, days: Sequence[int]
 ) -> tuple[Examples, pd.DataFrame, Examples]:
-    """The training examples and their labels, and the term's examples, each with any signals attached."""
+    """The training examples and their labels, and the term's examples."""
     terms = {term.term_code: term for term in warehouse.fetch("models/training:terms")}
     if term_code not in terms:
         raise StudpredError(
@@ -56,14 +49,6 @@ def prepare_backtest(
 
     training, labels = load_training(warehouse, settings, family, as_of)
     test = family.load(warehouse, settings, Cuts(nights, last_night))
-    is_fed = family.name == EARLY_WARNING and list_signal_terms(warehouse, training)
-    for name in settings.training.early_warning_inputs if is_fed else ():
-        feeder = load_family(name)
-        with suppress(NotEnoughData):
-            model = _develop(warehouse, settings, feeder, *load_training(warehouse, settings, feeder, as_of))
-            training = attach_unseen_signals(warehouse, settings, training, feeder, type(model), as_of)
-            signals = predict_signals(warehouse, settings, feeder, model, test.rows, last_night)
-            test = attach_signals(test, feeder, signals)
     return training, labels, test
 
 

@@ -35,7 +35,7 @@ def check_drift(
     indexes = pd.Series(
         {
             quantity: compute_stability_index(earlier[column], tonight[column])
-            for column, quantity in (*family.watched, ("risk", "risk score"))
+            for column, quantity in {**family.watched, "risk": "risk score"}.items()
             # A source that was attached since, or whose old events were purged, leaves nothing to compare with.
             if earlier[column].notna().any()
         }

@@ -9,12 +9,11 @@ from importlib import metadata
 from psycopg2.extras import Json
 
 from studpred.errors import NotEnoughData, StudpredError
-from studpred.models import EARLY_WARNING, load_family
+from studpred.models import load_family
 from studpred.models.family import Family
 from studpred.pipeline.attempts import list_ready_results
 from studpred.pipeline.examples import list_terms, load_training
 from studpred.pipeline.gate import Rival, develop_model
-from studpred.pipeline.stacking import attach_unseen_signals
 from studpred.pipeline.versions import restore_model
 from studpred.reporting.model_card import render_model_card
 from studpred.settings import Settings
@@ -56,18 +55,11 @@ def train_family(warehouse: Database, settings: Settings, name: str, as_of: date
 
 def _train_version(warehouse: Database, settings: Settings, family: Family, as_of: date) -> tuple[str, str]:
     examples, labels = load_training(warehouse, settings, family, as_of)
-    input_versions = {}
-    for name in settings.training.early_warning_inputs if family.name == EARLY_WARNING else ():
-        if feeder := _read_serving(warehouse, name, as_of):
-            input_versions[name] = feeder.version_id
-            method = type(restore_model(feeder))
-            examples = attach_unseen_signals(warehouse, settings, examples, load_family(name), method, as_of)
-
     serving = _read_serving(warehouse, family.name, as_of)
     rival = Rival(restore_model(serving), serving.trained_terms) if serving else None
     model, trial = develop_model(family, examples, labels, settings, list_terms(warehouse), rival)
 
-    identity = {"family": family.name, "as_of": as_of, "input_versions": Json(input_versions)}
+    identity = {"family": family.name, "as_of": as_of}
     packed = store.pack_model(model.arrays, model.meta)
     same = warehouse.fetch_value(
         "models/store:find_same", **identity, payload_sha256=packed["payload_sha256"]
@@ -93,7 +85,7 @@ def _train_version(warehouse: Database, settings: Settings, family: Family, as_o
         trial.labels,
         trial.predictions,
         read_frame(warehouse, "models/training:demographics"),
-        facts | records | {"as_of": as_of, "input_versions": input_versions, "campus": settings.campus.name},
+        facts | records | {"as_of": as_of, "campus": settings.campus.name},
     )
     with warehouse.transaction():
         documents = {column: Json(record) for column, record in records.items()}

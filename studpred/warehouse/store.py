@@ -22,7 +22,6 @@ class Version:
     is_baseline: bool
     as_of: date
     trained_terms: list[str]
-    input_versions: dict[str, int]
     arrays: "dict[str, np.ndarray]"
     meta: dict[str, Any]
 

@@ -63,7 +63,7 @@ def test_the_card_stands_alone_and_keeps_text_as_text(toy_family, make_examples,
         "as_of": "2024-05-01",
         "campus": "",
     }
-    facts |= {"settings": settings.model_dump(mode="json"), "libraries": {}, "input_versions": {}}
+    facts |= {"settings": settings.model_dump(mode="json"), "libraries": {}}
     people = examples.rows[["student_id"]].assign(region="<script>")
     card = render_model_card(
         toy_family,

@@ -23,7 +23,6 @@ def test_every_family_serves_and_publishes(trained_warehouse):
     assert {row.family for row in query(trained_warehouse, "SELECT * FROM model.serving")} == set(MODEL_NAMES)
     assert all(read_predictions(trained_warehouse).values())
     (warning,) = query(trained_warehouse, "SELECT * FROM model.versions WHERE family = %s", EARLY_WARNING)
-    assert set(warning.input_versions) == {"dapamt"}
     assert warning.settings["training"]["seed"] == 0 and "torch" in warning.libraries
     assert "Fairness" in warning.card_html
     assert query(trained_warehouse, "SELECT * FROM model.drift WHERE quantity = 'risk score'")

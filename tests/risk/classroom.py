@@ -3,7 +3,7 @@
 from datetime import date, timedelta
 
 from studpred.features.cohort import choose_running
-from studpred.features.early_warning import load_examples
+from studpred.models.early_warning.examples import load_examples
 from studpred.settings import Settings
 from tests.support import insert
 

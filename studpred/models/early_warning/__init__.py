@@ -1,7 +1,8 @@
 """One calibrated risk of failing or withdrawing for each enrolment, with reasons."""
 
-from studpred.features.early_warning import load_examples
+from studpred.models.early_warning.examples import load_examples
 from studpred.models.early_warning.model import EarlyWarning, SimpleWarning
+from studpred.models.early_warning.topics import TOPICS
 from studpred.models.family import Family
 from studpred.models.risk import compute_brier_losses, measure_risk
 
@@ -15,12 +16,5 @@ FAMILY = Family(
     loss_name="Brier score",
     compute_losses=compute_brier_losses,
     measure=measure_risk,
-    watched=(
-        ("month_events", "online actions in four weeks"),
-        ("month_active_days", "days online in four weeks"),
-        ("missed_share", "share of work missed"),
-        ("mean_mark", "mean mark"),
-        ("previous_attempts", "previous attempts"),
-        ("term_credits", "credits taken"),
-    ),
+    watched={fact: words for topic in TOPICS for fact, words in topic.watched.items()},
 )

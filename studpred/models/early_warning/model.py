@@ -9,12 +9,13 @@ import pandas as pd
 from studpred.errors import NotEnoughData
 from studpred.features.cohort import ENROLMENT_KEY
 from studpred.features.examples import Examples
-from studpred.models import FAMILY_NAMES
 from studpred.models.early_warning import level
-from studpred.models.early_warning.inputs import build_inputs, find_prior_variance
-from studpred.models.early_warning.reasons import write_reasons
+from studpred.models.early_warning.combinations import COMBINATIONS, list_inputs
+from studpred.models.early_warning.inputs import build_inputs, find_prior
+from studpred.models.early_warning.notes import find_sources, write_notes
+from studpred.models.early_warning.reasons import publish_reasons
 from studpred.models.early_warning.regression import apply_regression, fit_regression
-from studpred.models.early_warning.sources import COMBINATIONS, find_sources, list_inputs, write_notes
+from studpred.models.early_warning.topics import TOPICS
 from studpred.models.family import Model
 from studpred.settings import Settings
 
@@ -31,14 +32,10 @@ class EarlyWarning(Model):
     def choose_inputs(cls, inputs: pd.DataFrame) -> dict[str, float]:
         """Their names, and the prior variance of each one's weight."""
         return {
-            name: find_prior_variance(name)
+            name: find_prior(name, TOPICS).variance
             for name in inputs
             if np.count_nonzero(inputs[name]) >= MIN_STUDENTS
         }
-
-    @classmethod
-    def choose_signals(cls, rows: pd.DataFrame) -> list[str]:
-        return [name for name in rows if name.startswith(FAMILY_NAMES) and name.endswith("_risk")]
 
     @classmethod
     def fit(cls, examples: Examples, labels: pd.DataFrame, settings: Settings) -> Self:
@@ -50,8 +47,8 @@ class EarlyWarning(Model):
             )
         by_course = students.drop_duplicates().groupby("course_code")["is_at_risk"].agg(["size", "nunique"])
         courses = list(by_course.index[(by_course["size"] >= MIN_STUDENTS) & (by_course["nunique"] == 2)])
-        inputs, present = build_inputs(rows), find_sources(rows)
-        variances, signals = cls.choose_inputs(inputs), cls.choose_signals(rows)
+        inputs, present = build_inputs(rows, TOPICS), find_sources(rows)
+        variances = cls.choose_inputs(inputs)
         names = list(variances)
         arrays: dict[str, np.ndarray] = {}
         combinations: list[list[str]] = []
@@ -61,19 +58,16 @@ class EarlyWarning(Model):
             if has_both_outcomes(students.loc[index]):
                 used = list_inputs(names, sources)
                 fitted = fit_regression(
-                    rows[[*ENROLMENT_KEY, *level.COLUMNS, *signals]].loc[index],
+                    rows[[*ENROLMENT_KEY, *level.COLUMNS]].loc[index],
                     inputs[used].loc[index].to_numpy("float32"),
                     np.array([variances[name] for name in used]),
                     is_at_risk[index].to_numpy(),
                     courses,
-                    signals,
                     settings.training.seed,
                 )
                 arrays |= {f"{len(combinations)}.{name}": array for name, array in fitted.items()}
                 combinations.append(sources)
-        return cls(
-            arrays, {"inputs": names, "signals": signals, "courses": courses, "combinations": combinations}
-        )
+        return cls(arrays, {"inputs": names, "courses": courses, "combinations": combinations})
 
     def choose_combinations(self, rows: pd.DataFrame) -> np.ndarray:
         """For each row, the richest regression whose sources its class has. The last needs none."""
@@ -83,9 +77,8 @@ class EarlyWarning(Model):
 
     def explain(self, rows: pd.DataFrame) -> tuple[pd.Series, pd.DataFrame]:
         """The risk, and what each topic adds to its log-odds."""
-        inputs = build_inputs(rows)
-        topics = np.unique([name.partition("/")[0] for name in inputs])
-        inputs = inputs.reindex(columns=self.meta["inputs"], fill_value=0)
+        inputs = build_inputs(rows, TOPICS, self.meta["inputs"])
+        topics = np.array([topic.name for topic in TOPICS])
         chosen = self.choose_combinations(rows)
         risk, contributions = np.zeros(len(rows)), np.zeros((len(rows), len(topics)))
         for number in np.unique(chosen):
@@ -99,10 +92,9 @@ class EarlyWarning(Model):
             membership = np.array([name.partition("/")[0] for name in names], str)[:, None] == topics
             risk[is_chosen], parts = apply_regression(
                 arrays,
-                rows.filter(["course_code", *level.COLUMNS, *self.meta["signals"]])[is_chosen],
+                rows.filter(["course_code", *level.COLUMNS])[is_chosen],
                 inputs.loc[is_chosen, names].to_numpy("float32"),
                 self.meta["courses"],
-                self.meta["signals"],
             )
             contributions[is_chosen] = parts @ membership
         return pd.Series(risk, rows.index), pd.DataFrame(contributions, rows.index, topics)
@@ -121,9 +113,9 @@ class EarlyWarning(Model):
         is_scored |= rows["earlier_courses"] > 0
         return rows[ENROLMENT_KEY].assign(
             risk=risk.where(is_scored),
-            reasons=write_reasons(rows, contributions),
+            **publish_reasons(rows, contributions, TOPICS),
             basis=self.describe_basis(rows).where(is_scored),
-            note=write_notes(rows, used.set_axis(rows.index)),
+            note=write_notes(rows, used.set_axis(rows.index), used.columns),
             not_scored_reason=is_scored.map({False: NOTHING_KNOWN}),
         )
 
@@ -145,10 +137,6 @@ class SimpleWarning(EarlyWarning):
     def choose_inputs(cls, inputs: pd.DataFrame) -> dict[str, float]:
         this_term = ("missed/share", "marks/standing", "activity/month_events_standing")
         return dict.fromkeys((*this_term, "record/attempts", "record/failed_share", "record/score"), 1.0)
-
-    @classmethod
-    def choose_signals(cls, rows: pd.DataFrame) -> list[str]:
-        return []
 
     def describe_basis(self, rows: pd.DataFrame) -> pd.Series:
         return pd.Series("A baseline: missed work, marks, recent activity and earlier results", rows.index)

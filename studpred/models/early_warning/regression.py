@@ -1,6 +1,6 @@
 """One logistic regression for all days of a term, whose weights slide with the term's progress.
 
-    log-odds = level + Σ input · (weight + slope · progress + this course's own weight) + other families
+    log-odds = level + Σ input · (weight + slope · progress + this course's own weight)
     level    = curve(progress) + withdrawals so far + time of year + course
 
 It is additive, so what each topic adds to a student's log-odds is exact, not estimated. The level is the same
@@ -14,7 +14,6 @@ from scipy.special import expit
 from studpred.features.cohort import OFFERING_KEY
 from studpred.models.early_warning import level
 from studpred.models.early_warning.inputs import compute_progress
-from studpred.models.early_warning.signals import apply_signals, fit_signals
 
 # The shared weights are fitted on a sample of this size. More rows cost time and memory, and add nothing.
 MAX_ROWS = 150_000
@@ -33,7 +32,6 @@ def fit_regression(
     variances: np.ndarray,
     is_at_risk: np.ndarray,
     courses: list[str],
-    signals: list[str],
     seed: int,
 ) -> Arrays:
     """`variances` is the prior variance of each input's weight."""
@@ -76,7 +74,6 @@ def fit_regression(
         "withdrawal_rate": np.array([withdrawal_rate]),
         "month_effects": month_effects,
         "course_effects": course_effects,
-        "signals": fit_signals(rows, signals, log_odds, is_at_risk, shares),
     }
 
 
@@ -110,7 +107,7 @@ def fit_own_weights(
 
 
 def apply_regression(
-    arrays: Arrays, rows: pd.DataFrame, inputs: np.ndarray, courses: list[str], signals: list[str]
+    arrays: Arrays, rows: pd.DataFrame, inputs: np.ndarray, courses: list[str]
 ) -> tuple[np.ndarray, np.ndarray]:
     """The risk, and what each input adds to its log-odds: (rows,) and (rows, inputs)."""
     # A new course is at position -1, where the arrays hold zeros.
@@ -123,5 +120,5 @@ def apply_regression(
         + arrays["month_effects"][level.find_start_months(rows)]
         + arrays["course_effects"][positions]
     )
-    risk = expit(log_odds + apply_signals(arrays["signals"], rows, signals, log_odds))
+    risk = expit(log_odds)
     return DOUBT + (1 - 2 * DOUBT) * risk, parts

@@ -1,0 +1,159 @@
+"""Online activity: how much, how widely, how regularly and how recently."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from studpred.features.cohort import count_lag_days
+from studpred.features.standing import compute_deviation, compute_standing
+from studpred.models.early_warning.topic import Classes, Inputs, Prior, Reason, Source, Topic, Wording, count
+
+SILENT_DAYS = 5
+COUNTS = ["events", "month_events", "previous_month_events", "week_events", "items", "month_items"]
+# Each of these is compared with the class, by rank and by size.
+MEASURES = [*COUNTS, "earlier_events", "month_types", "active_days", "month_active_days", "days_silent"]
+# Reasons quote these beside the class's median.
+QUOTED_COUNTS = ["events", "month_events", "month_active_days"]
+WEEK_BITS = (1 << 7) - 1
+MONTH_BITS = (1 << 28) - 1
+# Standing is also taken within each type of activity that this share of the class has used.
+TYPE_SHARE = 0.2
+TYPE_COUNTS = ["events", "month_events", "items", "month_items"]
+TYPE_PREFIX = "type_standing:"
+
+
+def load(classes: Classes) -> pd.DataFrame:
+    lag_days = count_lag_days(classes.warehouse, "activity", classes.rows)
+    return summarise_activity(classes.read("topics/activity"), classes.rows, lag_days)
+
+
+def summarise_activity(found: pd.DataFrame, rows: pd.DataFrame, lag_days: pd.Series) -> pd.DataFrame:
+    """Silence is zero only where classmates show that the feed is alive."""
+    classes = rows["class_id"]
+    own_days = combine_bits(found["day_bits"], rows.index.get_indexer(found["row_id"]), len(rows))
+    class_days = combine_bits(own_days, classes, classes.max() + 1)[classes]
+    # The bits below a student's lowest are the days since they were last active.
+    silent_days = (own_days & -own_days) - 1
+    is_active = (class_days & MONTH_BITS) > 0
+
+    counts = found.groupby("row_id")[[*COUNTS, "freshness"]].sum()
+    counts["month_types"] = (found["month_events"] > 0).groupby(found["row_id"]).sum()
+    counts = counts.reindex(rows.index, fill_value=0).assign(
+        earlier_events=lambda counts: counts["events"] - counts["month_events"],
+        week_events=lambda counts: counts["week_events"].where((class_days & WEEK_BITS) > 0),
+        active_days=np.bitwise_count(own_days),
+        month_active_days=np.bitwise_count(own_days & MONTH_BITS),
+        # Days on which the whole class was silent are a holiday or an outage, and do not count.
+        days_silent=np.bitwise_count(silent_days & class_days),
+    )
+    counts = counts.astype(float)
+    activity = counts[[*QUOTED_COUNTS, "days_silent"]].assign(
+        **{f"{name}_standing": compute_standing(counts[name], classes) for name in MEASURES},
+        **{f"{name}_deviation": compute_deviation(np.log1p(counts[name]), classes) for name in MEASURES},
+        # High for a student who opens what the class is on now, and low for one still on older material.
+        pace_standing=compute_standing(
+            ((counts["freshness"] + 0.5) / (counts["month_items"] + 1)).round(4), classes
+        ),
+        **compute_type_standings(found, classes),
+        **{f"class_{name}": counts[name].groupby(classes).transform("median") for name in QUOTED_COUNTS},
+        activity_lag_days=lag_days,
+    )
+    return activity[is_active]
+
+
+def combine_bits(bits: pd.Series | np.ndarray, groups: pd.Series | np.ndarray, size: int) -> np.ndarray:
+    combined = np.zeros(size, np.int64)
+    np.bitwise_or.at(combined, np.asarray(groups), np.asarray(bits))
+    return combined
+
+
+def compute_type_standings(found: pd.DataFrame, classes: pd.Series) -> dict[str, pd.Series]:
+    standings = {}
+    for activity_type, used in found.groupby("activity_type"):
+        counts = used.set_index("row_id")[TYPE_COUNTS].reindex(classes.index, fill_value=0)
+        counts = counts[(counts["events"] > 0).groupby(classes).transform("mean") >= TYPE_SHARE]
+        for window in counts if len(counts) else ():
+            standings[f"{TYPE_PREFIX}{window}:{activity_type}"] = compute_standing(counts[window], classes)
+    return standings
+
+
+def build_inputs(rows: pd.DataFrame) -> Inputs:
+    return {
+        **{f"{name}_standing": rows[f"{name}_standing"] for name in MEASURES},
+        **{f"{name}_deviation": rows[f"{name}_deviation"].clip(-4, 4) / 2 for name in MEASURES},
+        **{f"low_{name}": rows[f"{name}_standing"].clip(upper=0) for name in ("events", "month_events")},
+        **{name: rows[name] / 2 for name in rows if name.startswith(TYPE_PREFIX)},
+        "pace": rows["pace_standing"],
+        "none_this_month": (rows["month_events"] == 0) * 1.0,
+    }
+
+
+def list_wordings(rows: pd.DataFrame) -> Iterator[Wording]:
+    yield (
+        (rows["events"] == 0) & (rows["class_events"] >= 1),
+        lambda class_events, class_size: Reason(
+            "No online activity recorded in this course",
+            f"a typical classmate has {count(class_events, 'action')}",
+            class_size,
+        ),
+    )
+    yield (
+        (rows["month_events"] == 0) & (rows["class_month_events"] >= 1),
+        lambda class_month_events, class_size: Reason(
+            "No online activity recorded in the last four weeks",
+            f"a typical classmate has {count(class_month_events, 'action')}",
+            class_size,
+        ),
+    )
+    yield (
+        (rows["days_silent"] >= SILENT_DAYS) & (rows["days_silent_standing"] > 0.5),
+        lambda days_silent: Reason(
+            f"Not online in this course on any of the last {days_silent:.0f} days that classmates were"
+        ),
+    )
+    yield (
+        rows["month_events"] < 0.8 * rows["class_month_events"] - 1,
+        lambda month_events, class_month_events, class_size: Reason(
+            f"{count(month_events, 'online action')} recorded in the last four weeks",
+            f"a typical classmate has {class_month_events:,.0f}",
+            class_size,
+        ),
+    )
+    yield (
+        rows["month_active_days"] < rows["class_month_active_days"] - 1,
+        lambda month_active_days, class_month_active_days, class_size: Reason(
+            f"Seen online on {count(month_active_days, 'day')} in the last four weeks",
+            f"a typical classmate on {class_month_active_days:.0f}",
+            class_size,
+        ),
+    )
+    yield (
+        rows["events"] < 0.8 * rows["class_events"] - 1,
+        lambda events, class_events, class_size: Reason(
+            f"{count(events, 'online action')} recorded in this course",
+            f"a typical classmate has {class_events:,.0f}",
+            class_size,
+        ),
+    )
+
+
+ACTIVITY = Source(
+    name="activity",
+    words="online activity",
+    is_present=lambda rows: rows["events"].notna(),
+    absence="none is known for this class lately",
+    lag=("activity_lag_days", "Online activity"),
+)
+TOPIC = Topic(
+    name="activity",
+    needs=ACTIVITY,
+    load=load,
+    build_inputs=build_inputs,
+    prior={TYPE_PREFIX: Prior(0.03), "pace": Prior(0.03), "": Prior(0.014)},
+    wordings=list_wordings,
+    watched={
+        "month_events": "online actions in four weeks",
+        "month_active_days": "days online in four weeks",
+    },
+)
