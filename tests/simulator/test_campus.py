@@ -1,11 +1,12 @@
 """The simulated campus is repeatable, and has the awkward things that it promises."""
 
-from datetime import date
+from datetime import date, timedelta
 
 import pytest
 
 from studpred.errors import StudpredError
 from studpred.local.campus import simulate
+from studpred.local.campus.calendar import list_terms
 from studpred.warehouse.database import Database
 from tests.support import query
 
@@ -67,6 +68,39 @@ def test_a_database_in_use_is_never_written_to(campus, tmp_path):
             "SELECT student_id FROM registration EXCEPT SELECT student_id FROM student",
             id="mistyped ids",
         ),
+        pytest.param("records", "SELECT FROM result WHERE sitting = 2 AND grade = 'D'", id="passed resits"),
+        pytest.param("records", "SELECT FROM result WHERE sitting = 2 AND grade = 'F'", id="failed resits"),
+        pytest.param("records", "SELECT FROM student WHERE left_reason = 'graduated'", id="graduates"),
+        pytest.param(
+            "records", "SELECT FROM student WHERE left_reason = 'withdrew'", id="leavers who say so"
+        ),
+        pytest.param(
+            "records",
+            "SELECT FROM student JOIN student_term USING (student_id) WHERE left_on IS NULL "
+            "GROUP BY student_id HAVING bool_and(term <> '2025SPR')",
+            id="leavers who do not",
+        ),
+        pytest.param("records", "SELECT FROM student WHERE left_reason = 'leave'", id="leave"),
+        pytest.param(
+            "records",
+            "SELECT FROM result JOIN student USING (student_id) WHERE grade = 'L' AND left_on IS NULL",
+            id="returns from leave",
+        ),
+        pytest.param(
+            "records",
+            "SELECT course FROM course_run EXCEPT SELECT course FROM register_mark",
+            id="no register",
+        ),
+        pytest.param(
+            "records",
+            "SELECT FROM register_mark WHERE term = '2024AUT' GROUP BY course HAVING count(DISTINCT held_on) < 12",
+            id="untaken registers",
+        ),
+        pytest.param(
+            "records",
+            "SELECT FROM register_mark WHERE code = 'E' AND entered_on > held_on + 5",
+            id="late notes",
+        ),
         pytest.param("cards", "SELECT FROM card GROUP BY holder HAVING count(*) > 1", id="replaced cards"),
         pytest.param("cards", "SELECT card_number FROM swipe EXCEPT SELECT number FROM card", id="visitors"),
         pytest.param("survey", "SELECT FROM answer WHERE value > 7", id="ratings out of range"),
@@ -84,6 +118,33 @@ def test_a_database_in_use_is_never_written_to(campus, tmp_path):
 )
 def test_the_campus_has(campus, source, rows):
     assert count(campus, source, rows) > 0
+
+
+def test_registers_signals_and_staff_reach_the_warehouse(campus, campus_warehouse):
+    for dataset, table in (
+        ("attendance", "register_mark"),
+        ("signals", "student_flag"),
+        ("staff", "staff_duty"),
+    ):
+        loaded = query(campus_warehouse, f"SELECT count(*) FROM core.{dataset}")[0].count
+        assert loaded == count(campus, "records", f"SELECT FROM {table}") > 0
+
+
+def test_any_date_can_be_made_the_middle_of_the_last_term():
+    for days in range(400):
+        day = date(2027, 1, 1) + timedelta(days=days)
+        *_, before, last = list_terms(3, day)
+        assert (day - last.start_date).days // 7 == 7
+        assert last.start_date.weekday() == 0
+        assert before.end_date + timedelta(days=40) < last.start_date
+
+
+def test_a_moved_calendar_is_played_up_to_its_date(create_database, tmp_path):
+    day = date(2026, 11, 30)
+    moved = simulate(lambda _: create_database(), tmp_path, students=30, terms=2, mid_term=day)
+    assert moved.as_of == day
+    assert count(moved, "records", f"SELECT FROM term WHERE '{day}' BETWEEN starts_on AND ends_on") == 1
+    assert count(moved, "cards", f"SELECT FROM swipe WHERE swiped_at::date = '{day}'") > 0
 
 
 def test_about_half_commute_and_never_enter_a_dormitory(campus):

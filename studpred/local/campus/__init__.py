@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from studpred.errors import StudpredError
-from studpred.local.campus import cards, moodle, moodle_log, people, records, survey
-from studpred.local.campus.calendar import FOUNDED, TIME_ZONE, Term, list_terms
+from studpred.local.campus import cards, moodle, moodle_log, people, records, registers, staff, survey
+from studpred.local.campus.calendar import FOUNDED, MID_TERM_DAY, TIME_ZONE, Term, list_terms
 from studpred.local.campus.study import PASS_MARK, simulate_terms
 from studpred.local.campus.timeline import Timeline
 from studpred.paths import find_bundled
@@ -23,7 +23,6 @@ SOURCES = ("records", "moodle", "cards", "survey")
 STUDENTS_PER_PROGRAMME = 300
 PROGRAMMES_IN_MEMORY = 8
 FEWEST_STUDENTS, MOST_TERMS = 30, 40
-MID_TERM_DAY = 51
 
 logger = logging.getLogger(__name__)
 
@@ -58,16 +57,18 @@ def simulate(
     seed: int = 0,
     terms: int = 4,
     as_of: date | None = None,
+    mid_term: date | None = None,
 ) -> SimulatedCampus:
     """About `students` study at any one time. `as_of` is by default the middle of the last term.
 
+    `mid_term` moves the calendar, so that this date is the middle of the last term.
     `create_database` is given each source's name, and returns the URL of an empty database for it.
     """
     if students < FEWEST_STUDENTS or not 1 <= terms <= MOST_TERMS:
         raise StudpredError(
             f"A simulated campus needs at least {FEWEST_STUDENTS} students, and from 1 to {MOST_TERMS} terms."
         )
-    calendar = list_terms(terms)
+    calendar = list_terms(terms, mid_term)
     urls = {source: create_database(source) for source in SOURCES}
     _prepare_sources(urls, "tables")
     shutil.rmtree(folder / "timeline", ignore_errors=True)
@@ -76,7 +77,7 @@ def simulate(
     before_founding = (FOUNDED.astype("datetime64[D]") - 1).item()
     campus = SimulatedCampus(_write_settings(folder, calendar), urls, calendar, before_founding, timelines)
     logger.info("Writing the simulated source databases")
-    campus.advance_to(as_of or calendar[-1].find_date(MID_TERM_DAY))
+    campus.advance_to(as_of or mid_term or calendar[-1].find_date(MID_TERM_DAY))
     _prepare_sources(urls, "indexes")
     return campus
 
@@ -100,10 +101,16 @@ def _simulate_history(timelines: dict[str, Timeline], students: int, seed: int, 
         programmes = range(first, min(first + PROGRAMMES_IN_MEMORY, programme_count))
         logger.info("Simulating programmes %d to %d of %d", first + 1, programmes.stop, programme_count)
         random = np.random.default_rng([seed, first])
-        everybody = people.draw_students(random, programmes, intake, terms)
+        # A stream of its own for admissions, registers, staff and leaving, so that they move fewer other draws.
+        office = np.random.default_rng([seed, first, 1])
+        everybody = people.admit(office, people.draw_students(random, programmes, intake, terms))
+        courses = registers.plan_sessions(office, people.draw_courses(random, programmes))
+        staff.record_posts(timelines["records"], everybody)
         card_office = cards.CardOffice(timelines["cards"])
-        for study in simulate_terms(random, everybody, people.draw_courses(random, programmes), terms):
+        for study in simulate_terms(random, office, everybody, courses, terms):
             records.record_study(timelines["records"], random, study)
+            registers.record_study(timelines["records"], office, study)
+            staff.record_study(timelines["records"], study)
             site = moodle.record_study(timelines["moodle"], random, study)
             moodle_log.record_log(timelines["moodle"], random, site)
             card_office.record_study(random, study)

@@ -1,6 +1,6 @@
 """The simulated campus's terms and clock. Times are campus-local `datetime64[s]` throughout."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 TIME_ZONE = "Europe/London"
 LAST_YEAR = 2025
 TERM_DAYS = 103  # from a Monday to the Friday of week 15
+MID_TERM_DAY = 51
 DAY_SECONDS = 86_400
 # Before every term: when the rows that have always been there were written.
 FOUNDED = np.datetime64("1990-01-01", "s")
@@ -19,6 +20,7 @@ FOUNDED = np.datetime64("1990-01-01", "s")
 class Term:
     year: int
     is_spring: bool
+    weeks_late: int = 0  # beside the usual calendar
 
     @property
     def code(self) -> str:
@@ -31,7 +33,7 @@ class Term:
     @property
     def start_date(self) -> date:
         earliest = date(self.year, 1, 27) if self.is_spring else date(self.year, 9, 1)
-        return earliest + timedelta(days=-earliest.weekday() % 7)
+        return earliest + timedelta(days=-earliest.weekday() % 7, weeks=self.weeks_late)
 
     @property
     def end_date(self) -> date:
@@ -64,9 +66,22 @@ class Term:
         return rhythm
 
 
-def list_terms(count: int) -> list[Term]:
-    """The last is always the same spring, so more terms mean a longer past."""
-    return [Term(LAST_YEAR - (back + 1) // 2, is_spring=back % 2 == 0) for back in reversed(range(count))]
+def list_terms(count: int, mid_term: date | None = None) -> list[Term]:
+    """The last is fixed, so more terms mean a longer past. `mid_term` falls in its eighth week."""
+    terms = [_find_term_around(mid_term) if mid_term else Term(LAST_YEAR, is_spring=True)]
+    while len(terms) < count:
+        first = terms[0]
+        terms.insert(0, replace(first, year=first.academic_year, is_spring=not first.is_spring))
+    return terms
+
+
+def _find_term_around(day: date) -> Term:
+    """The nearest usual term, moved by whole weeks so that weekends stay weekends."""
+    usual = [Term(year, is_spring) for year in (day.year, day.year - 1) for is_spring in (True, False)]
+    moved = [
+        replace(term, weeks_late=(day - term.start_date).days // 7 - MID_TERM_DAY // 7) for term in usual
+    ]
+    return min(moved, key=lambda term: abs(term.weeks_late))
 
 
 def draw_events(random: np.random.Generator, rates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

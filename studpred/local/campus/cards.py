@@ -34,7 +34,7 @@ class CardOffice:
                 day >= lost_day[student], new["number"].array[student], old["number"].array[student]
             )
 
-        is_here = ~(np.arange(TERM_DAYS) >= students[["leave_day"]].to_numpy())
+        is_here = ~(np.arange(TERM_DAYS) + 1 > students[["gone_day"]].to_numpy())
         is_commuter = students[["is_commuter"]].to_numpy()
         before_exams = np.linspace(0.8, 1.3, TERM_DAYS)
         reading = is_here * np.exp(students[["library_habit"]].to_numpy() + 0.3 * find_daily_drive(students))

@@ -7,6 +7,7 @@ from studpred.local.campus.calendar import Term
 
 YEARS_OF_STUDY = 3
 STUDENTS_PER_ADVISER = 50
+MAIL_DOMAIN = "simulated.example"  # reserved, so no mail can reach anybody
 SUBJECTS = (
     "Biology", "Economics", "History", "Computing", "Nursing", "Psychology",
     "Mathematics", "Law", "Engineering", "Geography", "Music", "Chemistry",
@@ -71,7 +72,21 @@ def draw_students(
         online_habit=random.normal(0, 0.45, count),
         library_habit=random.normal(0, 0.7, count),
         taste=random.random(count),
-        has_left=False,
+    )
+
+
+def admit(random: np.random.Generator, students: pd.DataFrame) -> pd.DataFrame:
+    """Adds what admissions hold. Many who come by another route have no entry score."""
+    count = len(students)
+    points = (120 + 11 * students["ability"] + random.normal(0, 17, count)).clip(48, 200).round()
+    has_points = random.random(count) < np.where(students["prior_education"] == "academic", 0.95, 0.7)
+    return students.assign(
+        entry_score=points.where(has_points),
+        email="s" + students["student_id"] + f"@{MAIL_DOMAIN}",
+        has_second_adviser=random.random(count) < 0.12,
+        attendance_habit=random.normal(0, 0.7, count),
+        has_started=False,
+        next_term=0.0,  # the number of the first term in which they may study; infinite once they have left
     )
 
 

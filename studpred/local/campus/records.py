@@ -3,14 +3,18 @@
 import numpy as np
 import pandas as pd
 
-from studpred.local.campus.calendar import Term
+from studpred.local.campus.calendar import TERM_DAYS, Term
+from studpred.local.campus.careers import BOARD_DAY, RESIT_DAYS
 from studpred.local.campus.study import PASS_MARK, Study
 from studpred.local.campus.timeline import Timeline
 
 LOWEST_SCORES = {"F": 0, "D": PASS_MARK, "C": 60, "B": 70, "A": 80}
 CREDITS = 15
 OPENING_DAY = -10  # when a term's courses and new students appear in the systems
-PERSON_COLUMNS = ["student_id", "given_name", "family_name", "gender", "ethnicity", "age_band", "region"]
+PERSON_COLUMNS = [
+    "student_id", "given_name", "family_name", "email", "entry_score", "adviser",
+    "gender", "ethnicity", "age_band", "region", "deprivation_band", "has_disability",
+]  # fmt: skip
 
 
 def record_terms(timeline: Timeline, terms: list[Term]) -> None:
@@ -37,15 +41,18 @@ def record_study(timeline: Timeline, random: np.random.Generator, study: Study) 
     _record_people(timeline, study)
     _record_registrations(timeline, random, study)
     _record_results(timeline, random, study)
+    _record_flags(timeline, study)
 
 
 def _record_people(timeline: Timeline, study: Study) -> None:
     term, students = study.term, study.students
-    people = students[[*PERSON_COLUMNS, "deprivation_band", "has_disability", "adviser"]].assign(
+    people = students[[*PERSON_COLUMNS, "left_reason"]].assign(
         id=students["number"], left_on=term.find_times(students["leave_day"])
     )
-    staying = people.assign(left_on=term.find_times(np.nan))
+    staying = people.assign(left_on=term.find_times(np.nan), left_reason=None)
     timeline.record("student", term.find_times(OPENING_DAY), staying[students["is_new"]])
+    # Coming back from leave wipes it from the student's row.
+    timeline.record("student", term.find_times(OPENING_DAY), staying[students["is_back"]], "update")
     leavers = people[people["left_on"].notna()]
     timeline.record("student", leavers["left_on"], leavers, "update")
     timeline.add(
@@ -97,7 +104,7 @@ def _record_results(timeline: Timeline, random: np.random.Generator, study: Stud
             .assign(
                 term=term.code,
                 sitting=sitting,
-                grade=np.where(np.isnan(scores), "W", letters),
+                grade=np.select([enrolments["is_on_leave"], np.isnan(scores)], ["L", "W"], letters),
                 mark=scores,
                 published_on=term.find_times(days),
             )
@@ -118,6 +125,32 @@ def _record_results(timeline: Timeline, random: np.random.Generator, study: Stud
     amended = final.assign(published_on=term.find_times(day + 21))[is_incomplete | is_appealed]
     timeline.record("result", amended["published_on"], amended, "update")
 
-    resits = describe(np.fmin(score + random.integers(0, 20, count), PASS_MARK), day + 45, sitting=2)
-    resits = resits[(score < PASS_MARK) & (fate > 0.7)]
+    resits = describe(enrolments["resit_score"].to_numpy(), day + RESIT_DAYS, sitting=2).dropna(subset="mark")
     timeline.add("result", resits["published_on"], **resits)
+
+
+def _record_flags(timeline: Timeline, study: Study) -> None:
+    """A hold has no end until it is lifted. A warning is given for a set time."""
+    term, students = study.term, study.students
+    held = students.dropna(subset="hold_day")
+    raised, lifted = term.find_times(held["hold_day"]), term.find_times(held["paid_day"])
+    holds = timeline.add(
+        "student_flag",
+        raised,
+        student_id=held["student_id"],
+        flag="fees_hold",
+        raised_on=raised,
+        ends_on=np.full_like(lifted, "NaT"),
+    )
+    is_lifted = ~np.isnat(lifted)
+    timeline.record("student_flag", lifted[is_lifted], holds.assign(ends_on=lifted)[is_lifted], "update")
+    warned = students[students["is_warned"]]
+    given = term.find_times(np.full(len(warned), BOARD_DAY))
+    timeline.add(
+        "student_flag",
+        given,
+        student_id=warned["student_id"],
+        flag="academic_warning",
+        raised_on=given,
+        ends_on=term.find_times(np.full(len(warned), BOARD_DAY + 2 * TERM_DAYS)),
+    )

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from studpred.local.campus import careers
 from studpred.local.campus.calendar import TERM_DAYS, Term
 from studpred.local.campus.people import YEARS_OF_STUDY, list_offerings
 
@@ -39,33 +40,27 @@ class Study:
 
 
 def simulate_terms(
-    random: np.random.Generator, everybody: pd.DataFrame, courses: pd.DataFrame, terms: list[Term]
+    random: np.random.Generator,
+    office: np.random.Generator,
+    everybody: pd.DataFrame,
+    courses: pd.DataFrame,
+    terms: list[Term],
 ) -> Iterator[Study]:
     owed = pd.DataFrame({"number": [0], "course_code": "", "previous_attempts": 0}).iloc[:0]
-    for term in terms:
-        students = _start_term(random, everybody, term).assign(
-            is_new=lambda s, term=term: (
-                (term == terms[0]) | ((s["year_of_study"] == 1) & (not term.is_spring))
-            )
-        )
+    for term_number, term in enumerate(terms):
+        students = careers.draw_interruptions(office, _start_term(random, everybody, term, term_number))
         offerings = list_offerings(courses, term, term == terms[-1])
         offerings["results_day"] = TERM_DAYS + random.integers(16, 31, len(offerings)) + 0.6
         enrolments = _enrol(random, students, offerings, owed)
         assessments = _set_assessments(offerings, term.academic_year == terms[-1].academic_year)
         work = _do_work(random, enrolments, assessments)
-        counted = work["weight"].where(~work["is_excused"], 0)
-        earned = (work["percent"].fillna(0) * counted).groupby(work["enrolment"]).sum()
-        enrolments["score"] = (earned / counted.groupby(work["enrolment"]).sum()).round(1)
-        enrolments["score"] = enrolments["score"].where(enrolments["stop_day"].isna())
+        enrolments = _examine(office, enrolments, work)
+        students = careers.end_term(office, students, enrolments, term)
+        everybody = careers.carry_forward(office, everybody, students, term_number)
 
-        unpassed = enrolments[~(enrolments["score"] >= PASS_MARK)]
-        setbacks = np.bincount(unpassed["student"], minlength=len(students))
-        gives_up = (setbacks >= 2) & (random.random(len(students)) < 0.2)
-        graduates = term.is_spring & (students["year_of_study"] == YEARS_OF_STUDY)
-        students.loc[(gives_up | graduates) & students["leave_day"].isna(), "leave_day"] = TERM_DAYS + 33.5
-        leavers = students.loc[students["leave_day"].notna(), "number"]
-        everybody = everybody.assign(has_left=everybody["has_left"] | everybody["number"].isin(leavers))
-        retakes = unpassed[~unpassed["is_swap"] & (random.random(len(unpassed)) < 0.6)][owed.columns]
+        # Those on leave take the whole term again when they come back.
+        is_owed = ~enrolments["is_passed"] & ~enrolments["is_swap"] & ~enrolments["is_on_leave"]
+        retakes = enrolments[is_owed & (random.random(len(enrolments)) < 0.8)][owed.columns]
         owed = pd.concat(
             [
                 owed[~owed["course_code"].isin(offerings["course_code"])],
@@ -76,22 +71,47 @@ def simulate_terms(
 
 
 def find_daily_drive(people: pd.DataFrame) -> np.ndarray:
-    """(students or enrolments, days)"""
-    has_slumped = np.arange(TERM_DAYS) >= people[["slump_day"]].to_numpy()
-    return people[["drive"]].to_numpy() - SLUMP * has_slumped
+    """(students or enrolments, days). Minus infinity for those who have stopped coming."""
+    days = np.arange(TERM_DAYS)
+    drive = people[["drive"]].to_numpy() - SLUMP * (days >= people[["slump_day"]].to_numpy())
+    return np.where(days + 1 > people[["gone_day"]].to_numpy(), -np.inf, drive)
 
 
-def _start_term(random: np.random.Generator, everybody: pd.DataFrame, term: Term) -> pd.DataFrame:
+def _start_term(
+    random: np.random.Generator, everybody: pd.DataFrame, term: Term, term_number: int
+) -> pd.DataFrame:
     students = everybody.assign(year_of_study=term.academic_year - everybody["entry_year"] + 1)
-    is_studying = students["year_of_study"].between(1, YEARS_OF_STUDY) & ~students["has_left"]
+    is_studying = students["year_of_study"].between(1, YEARS_OF_STUDY) & (
+        students["next_term"] <= term_number
+    )
     students = students[is_studying].reset_index(drop=True)
     count = len(students)
     drive = 0.65 * students["diligence"] + random.normal(0, 0.45, count)
     leaves = random.random(count) < expit(-4.5 - 0.5 * drive)
     return students.assign(
+        is_new=~students["has_started"],
+        is_back=students["has_started"] & (students["next_term"] == term_number),  # from leave
         drive=drive,
         slump_day=np.where(random.random(count) < 0.15, random.integers(10, 95, count), np.nan),
         leave_day=np.where(leaves, random.integers(20, 90, count) + 0.5, np.nan),
+    )
+
+
+def _examine(random: np.random.Generator, enrolments: pd.DataFrame, work: pd.DataFrame) -> pd.DataFrame:
+    """Most who fail sit again, for a mark that is capped at the pass mark."""
+    counted = work["weight"].where(~work["is_excused"], 0)
+    earned = (work["percent"].fillna(0) * counted).groupby(work["enrolment"]).sum()
+    score = (earned / counted.groupby(work["enrolment"]).sum()).round(1).where(enrolments["stop_day"].isna())
+    count = len(enrolments)
+    resits = (score < PASS_MARK) & enrolments["gone_day"].isna() & (random.random(count) < 0.75)
+    resit_score = random.normal(57 + 9 * enrolments["skill"], 11).clip(0, PASS_MARK).round()
+    return enrolments.assign(
+        score=score,
+        resit_score=np.where(resits, resit_score, np.nan),
+        is_failed=score < PASS_MARK,
+        is_passed=(score >= PASS_MARK) | (resits & (resit_score >= PASS_MARK)),
+        is_on_leave=(enrolments["left_reason"] == "leave")
+        & (enrolments["stop_day"] == enrolments["leave_day"]),
     )
 
 
@@ -119,7 +139,8 @@ def _enrol(
         pd.Series(random.integers(16, 90, count))
     )
     is_swap = random.random(count) < 0.015  # a change of mind in the first days
-    stop_day = np.fmin(withdrawal_day.where(withdraws & (withdrawal_day < 92)) + 0.5, enrolments["leave_day"])
+    withdraws &= (withdrawal_day < 92) & ~(enrolments["gone_day"] < withdrawal_day)
+    stop_day = np.fmin(withdrawal_day.where(withdraws) + 0.5, enrolments["leave_day"])
     is_late = ~is_swap & (random.random(count) < 0.03)
     return enrolments.assign(
         drive=drive,
@@ -142,7 +163,7 @@ def _set_assessments(offerings: pd.DataFrame, is_last_year: bool) -> pd.DataFram
 def _do_work(
     random: np.random.Generator, enrolments: pd.DataFrame, assessments: pd.DataFrame
 ) -> pd.DataFrame:
-    traits = ["offering", "drive", "skill", "slump_day", "stop_day", "has_disability"]
+    traits = ["offering", "drive", "skill", "slump_day", "stop_day", "gone_day", "has_disability"]
     work = (
         enrolments[traits].reset_index(names="enrolment").merge(assessments.reset_index(names="assessment"))
     )
@@ -150,7 +171,8 @@ def _do_work(
     is_essay, is_exam = work["kind"] == "assign", work["kind"] == "exam"
     has_slumped = work["slump_day"] < work["due_day"]
     drive = work["drive"] - SLUMP * has_slumped
-    is_there = ~(work["stop_day"] < work["due_day"] + 1)
+    last_day = np.fmin(work["stop_day"], work["gone_day"])
+    is_there = ~(last_day < work["due_day"] + 1)
     is_extended = is_there & is_essay & (random.random(count) < np.where(work["has_disability"], 0.2, 0.03))
     is_excused = is_there & ~is_exam & (random.random(count) < 0.01)
     own_due_day = work["due_day"] + 7 * is_extended
@@ -160,7 +182,7 @@ def _do_work(
     submit_day = (own_due_day + lateness).where(
         is_there & ~is_excused & (random.random(count) < expit(3.3 + 0.6 * drive + 1.2 * is_exam))
     )
-    submit_day = submit_day.mask(work["stop_day"] < submit_day)
+    submit_day = submit_day.mask(last_day < submit_day)
     marking_days = random.integers(9, 16, len(assessments))[work["assessment"]]
     mark_day = np.select(
         [is_essay, is_exam],

@@ -55,9 +55,10 @@ def record_study(timeline: Timeline, random: np.random.Generator, study: Study) 
     sizes = [len(items) for items in INSTRUMENT.outcomes.values()]
     opinions = np.hstack([experience[:, THEMES] - 1.5 * (THEMES == 5), np.repeat(outcomes, sizes, axis=1)])
 
+    last_day = np.fmin(asked["stop_day"], asked["gone_day"]).to_numpy()
     for first_day, share, item_count in WAVES:
         day = first_day + random.uniform(0, 10, count)
-        answers = (random.random(count) < share) & ~(asked["stop_day"].to_numpy() < day)
+        answers = (random.random(count) < share) & ~(last_day < day)
         respondents, at = asked[answers], study.term.find_times(day[answers])
         responses = timeline.add(
             "response",

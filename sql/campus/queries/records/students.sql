@@ -3,5 +3,7 @@ SELECT
     given_name || ' ' || family_name AS full_name,
     'adviser' || adviser AS adviser_id,
     'Adviser Sim-' || adviser AS adviser_name,
-    left_on AS left_date
+    email, entry_score,
+    left_on AS left_date,
+    left_reason
 FROM student
