@@ -1,5 +1,6 @@
-"""The model families. Each is a package here that defines `FAMILY`, and a name in the list below."""
+"""The model families. Each is a package here that defines `FAMILY`, and a line in the list below."""
 
+from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -8,9 +9,36 @@ from studpred.errors import StudpredError
 if TYPE_CHECKING:
     from studpred.models.family import Family
 
-FAMILY_NAMES = ("transfer", "fig", "dapamt", "cream")
-# It reads the others' outputs, so it is trained and scored after them.
+
+@dataclass(frozen=True)
+class Listing:
+    """What is known of a family without loading it."""
+
+    name: str
+    title: str  # what staff call it
+    # The reporting tables that it fills on a night with a list, each by `sql/publish/<table>.sql`. Where SQL
+    # will not do, `module:function` names a function in `studpred.pipeline`.
+    tables: tuple[str, ...] = ()
+    # Those that it fills on any other night, such as when no course is running.
+    between_terms: tuple[str, ...] = ()
+
+    @property
+    def is_apart_from_list(self) -> bool:
+        """Its scores alone make no list: nothing that it publishes needs a running course."""
+        return bool(self.tables) and self.tables == self.between_terms
+
+
 EARLY_WARNING = "early_warning"
+# In the order of publishing, so a family's SQL may read the tables of those above it.
+LISTINGS = (
+    Listing(EARLY_WARNING, "Course risk", ("course_risk", "risk_history")),
+    Listing("transfer", "Activity network"),  # a second opinion within course_risk
+    Listing("fig", "Grade forecast", ("grade_forecast",)),
+    Listing("dapamt", "Term outlook", ("term_outlook",)),
+    Listing("cream", "Survey outcomes", ("learning_outcomes",), between_terms=("learning_outcomes",)),
+)
+FAMILY_TITLES = {listing.name: listing.title for listing in LISTINGS}
+FAMILY_NAMES = tuple(name for name in FAMILY_TITLES if name != EARLY_WARNING)
 MODEL_NAMES = (*FAMILY_NAMES, EARLY_WARNING)
 
 

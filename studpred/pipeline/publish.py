@@ -1,23 +1,36 @@
-"""Turns stored scores into the reporting tables, and takes advisers' contacts back in."""
+"""Turns stored scores into the reporting tables.
 
-import logging
+Each table is filled by `sql/publish/<table>.sql`, which may use:
+
+- `cohort`, tonight's enrolments, and `studying`, the name, programme and adviser of each student who may be published;
+- `model.output(outputs, 'name')`, which reads a stored score and fails when it has no such output;
+- the parameters `as_of`, `fewest_people` and every `[watchlist]` setting;
+- its family's `run_id`, `run_date`, `version_id`, `is_baseline` and `is_carried_over`, and any family's with that
+  family's name in front, as in `transfer_run_id`.
+
+A function that stands in for such a file is called with the warehouse, the settings, the date and each family's run.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import date
+from pkgutil import resolve_name
 from typing import Any
 
 import pandas as pd
 
+from studpred.anonymity import FEWEST_PEOPLE
 from studpred.errors import StudpredError
 from studpred.features.cohort import choose_running, load_cohort
-from studpred.models import EARLY_WARNING
+from studpred.models import LISTINGS, Listing
 from studpred.settings import Settings
 from studpred.warehouse.database import Database
-
-logger = logging.getLogger(__name__)
+from studpred.warehouse.migrations import record_titles
 
 # Whoever else changes the reporting tables, as erasure does, holds this lock too.
 PUBLISH_LOCK = "publish"
-STUDENT_FAMILIES = (EARLY_WARNING, "transfer", "fig", "dapamt")
-SURVEY_FAMILY = "cream"
+# These draw on the families' tables, so they are filled last, on each night that has a list.
+DERIVED_TABLES = ("course_summary", "student_overview")
 
 
 def publish(warehouse: Database, settings: Settings, as_of: date) -> str:
@@ -32,8 +45,9 @@ def publish(warehouse: Database, settings: Settings, as_of: date) -> str:
         runs = {run.family: run for run in warehouse.fetch("reporting/publish:choose_runs", as_of=as_of)}
         if not runs:
             return f"Published nothing for {as_of}: no model has scored anyone yet."
-        survey_message = _publish_survey(warehouse, runs.get(SURVEY_FAMILY))
-        return _publish_students(warehouse, settings, as_of, runs) + survey_message
+        record_titles(warehouse)
+        with _open_students(warehouse, settings, as_of, runs) as enrolment_count:
+            return _publish_tables(warehouse, settings, as_of, runs, enrolment_count)
 
 
 def record_contacts(warehouse: Database, frame: pd.DataFrame) -> int:
@@ -65,59 +79,87 @@ def record_contacts(warehouse: Database, frame: pd.DataFrame) -> int:
         return warehouse.execute("reporting/contacts:merge")
 
 
-def _publish_students(warehouse: Database, settings: Settings, as_of: date, runs: dict[str, Any]) -> str:
-    used = [runs[family] for family in STUDENT_FAMILIES if family in runs]
-    if not used:
-        return f"Published no list for {as_of}: no model has scored a student yet."
-    enrolment_count = len(load_cohort(warehouse, choose_running(warehouse, settings, as_of)))
-    if not enrolment_count:
-        return (
-            f"Published no list for {as_of}: nobody is enrolled in a running course. Any earlier list stays."
-        )
-
-    logger.info("Publishing %s enrolments", f"{enrolment_count:,}")
-    rules = {"as_of": as_of, **settings.watchlist.model_dump()}
-    warehouse.execute("reporting/publish:prepare", as_of=as_of)
-    _publish_risks(warehouse, rules, runs.get(EARLY_WARNING), runs.get("transfer"))
-    warehouse.execute("reporting/publish:course_summary", as_of=as_of)
-    warehouse.execute("reporting/publish:grade_forecast", **_describe_run(runs.get("fig")))
-    warehouse.execute("reporting/publish:term_outlook", **_describe_run(runs.get("dapamt")))
-    warehouse.execute("reporting/watchlist", **rules)
-    warehouse.execute("reporting/publish:mark_published", run_ids=[run.run_id for run in used])
-    return f"Published {enrolment_count:,} enrolments for {as_of}." + "".join(
-        f" {run.family} keeps its predictions of {run.as_of}." for run in used if run.as_of < as_of
-    )
-
-
-def _publish_risks(warehouse: Database, rules: dict[str, Any], warning: Any, transfer: Any) -> None:
-    run = _describe_run(warning)
-    (earlier,) = warehouse.fetch("reporting/publish:earlier_nights", **run)
+@contextmanager
+def _open_students(
+    warehouse: Database, settings: Settings, as_of: date, runs: dict[str, Any]
+) -> Iterator[int]:
+    """`cohort` and `studying` exist within the block. Gives the number of enrolments."""
+    between_terms = [listing for listing in LISTINGS if listing.between_terms]
+    cohort = load_cohort(warehouse, choose_running(warehouse, settings, as_of))
     warehouse.execute(
-        "reporting/publish:course_risk",
-        **rules,
-        **run,
-        **earlier._asdict(),
-        **{f"transfer_{name}": value for name, value in _describe_run(transfer).items()},
-        missing_reason=f"This enrolment was not among those scored on {warning.as_of}."
-        if warning
-        else "There is no early-warning model yet.",
+        "reporting/publish:open_students",
+        as_of=as_of,
+        between_terms_run_ids=_list_run_ids(between_terms, runs),
     )
-    # A held-back night leaves the history as it was published, with those who have left since.
-    if warning and (warning.as_of == rules["as_of"] or not warning.is_published):
-        warehouse.execute("reporting/publish:history", **run)
+    yield len(cohort)
+    # After an error, the rollback drops it.
+    warehouse.execute("reporting/publish:close_students")
 
 
-def _publish_survey(warehouse: Database, run: Any) -> str:
-    """Survey outcomes need no current enrolments: answers often arrive after teaching has ended."""
-    newest = warehouse.fetch_value("reporting/publish:newest_outcomes")
-    if not run or (newest and run.as_of < newest):
-        return ""
-    outcome_count = warehouse.execute("reporting/publish:learning_outcomes", **_describe_run(run))
-    warehouse.execute("reporting/publish:mark_published", run_ids=[run.run_id])
-    return f" Published {outcome_count:,} survey outcomes of {run.as_of}."
+def _publish_tables(
+    warehouse: Database, settings: Settings, as_of: date, runs: dict[str, Any], enrolment_count: int
+) -> str:
+    has_list = enrolment_count > 0 and any(
+        listing.name in runs and not listing.is_apart_from_list for listing in LISTINGS
+    )
+    overtaken = {row.family for row in warehouse.fetch("reporting/publish:overtaken_families", as_of=as_of)}
+    due = [
+        listing
+        for listing in LISTINGS
+        if listing.name not in overtaken and (has_list or listing.between_terms)
+    ]
+
+    parameters = _gather_parameters(settings, as_of, runs)
+    # A family that has never scored still fills its tables: course_risk then says why nobody has a risk.
+    for listing in due:
+        for table in listing.tables if has_list else listing.between_terms:
+            if ":" in table:
+                resolve_name(f"studpred.pipeline.{table}")(warehouse, settings, as_of, runs)
+            else:
+                warehouse.execute(
+                    f"publish/{table}", **parameters, **_describe_run(runs.get(listing.name), as_of)
+                )
+    if has_list:
+        warehouse.execute("reporting/publish:record_night", as_of=as_of)
+        for table in DERIVED_TABLES:
+            warehouse.execute(f"publish/{table}", **parameters)
+    warehouse.execute("reporting/publish:mark_published", run_ids=_list_run_ids(due, runs))
+
+    if has_list:
+        sentences = [f"Published {enrolment_count:,} enrolments for {as_of}."]
+    elif enrolment_count:
+        sentences = [f"Published no list for {as_of}: no model has scored an enrolment yet."]
+    else:
+        sentences = [
+            f"Published no list for {as_of}: nobody is enrolled in a running course. Any earlier list stays."
+        ]
+    for listing in due:
+        if (run := runs.get(listing.name)) and run.as_of < as_of:
+            sentences.append(f"{listing.name} keeps its predictions of {run.as_of}.")
+        elif run and not has_list:
+            sentences.append(f"Published {listing.title.lower()} of {as_of}.")
+    return " ".join(sentences)
 
 
-def _describe_run(run: Any) -> dict[str, Any]:
+def _list_run_ids(listings: Sequence[Listing], runs: dict[str, Any]) -> list[int]:
+    return [runs[listing.name].run_id for listing in listings if listing.name in runs]
+
+
+def _gather_parameters(settings: Settings, as_of: date, runs: dict[str, Any]) -> dict[str, Any]:
+    of_runs = {
+        f"{listing.name}_{name}": value
+        for listing in LISTINGS
+        for name, value in _describe_run(runs.get(listing.name), as_of).items()
+    }
+    return {"as_of": as_of, "fewest_people": FEWEST_PEOPLE, **settings.watchlist.model_dump(), **of_runs}
+
+
+def _describe_run(run: Any, as_of: date) -> dict[str, Any]:
     """Query parameters. They are NULL for a family that has never scored, and so match no scores."""
-    values = (run.run_id, run.as_of, run.version_id, run.is_baseline) if run else (None,) * 4
-    return dict(zip(("run_id", "run_date", "version_id", "is_baseline"), values, strict=True))
+    return {
+        "run_id": run and run.run_id,
+        "run_date": run and run.as_of,
+        "version_id": run and run.version_id,
+        "is_baseline": run and run.is_baseline,
+        "is_carried_over": run and run.is_published and run.as_of < as_of,
+    }

@@ -1,6 +1,7 @@
 """Builds and upgrades the warehouse from the numbered files in `sql/migrations/`."""
 
 from studpred.errors import StudpredError
+from studpred.models import FAMILY_TITLES
 from studpred.paths import find_bundled
 from studpred.warehouse.database import Database
 
@@ -24,7 +25,15 @@ def migrate(warehouse: Database) -> list[str]:
         for name in pending:
             warehouse.execute(f"migrations/{name}")
             warehouse.execute("warehouse/migrations:record", name=name)
+        record_titles(warehouse)
     return pending
+
+
+def record_titles(warehouse: Database) -> None:
+    """Lets the reporting views give each family's plain title beside its name."""
+    warehouse.execute(
+        "reporting/publish:record_titles", families=list(FAMILY_TITLES), titles=list(FAMILY_TITLES.values())
+    )
 
 
 def open_warehouse(url: str) -> Database:

@@ -86,6 +86,7 @@ def store_risks(warehouse, as_of, risks, term=TERM):
             "reasons": ["Has not handed in Essay 2", "Was last online 9 days ago"] if risk else [],
             "basis": "this course's history",
             "note": None,
+            "is_provisional": False,
             "not_scored_reason": "Too early to tell" if risk is None else None,
         }
         for key, risk in risks.items()
@@ -110,7 +111,8 @@ def store_other_families(warehouse, as_of, students):
         "explanation": "Like 20 past students",
     }
     store_scores(warehouse, "fig", as_of, dict.fromkeys(in_math, forecast))
-    outlook = {"average": 55.0, "average_low": 45.0, "average_high": 65.0, "probation_risk": 0.3}
+    outlook = {f"{task}{end}": None for task in ("failed_courses", "loans") for end in ("", "_low", "_high")}
+    outlook |= {"average": 55.0, "average_low": 45.0, "average_high": 65.0, "probation_risk": 0.3}
     store_scores(warehouse, "dapamt", as_of, {(student, None): outlook for student in students})
     survey = {"outcome": "overall", "predicted": 5.1, "observed": 4.9, "drivers": ["Feedback lowers it"]}
     groups = {

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg2
 import pytest
 
+from studpred.models import FAMILY_TITLES
 from studpred.pipeline.publish import publish
 from studpred.warehouse.database import Database
 from tests.reporting.scores import (
@@ -41,6 +42,23 @@ def test_each_familys_outputs_reach_their_table(published):
     assert len(tables["risk_history"]) == 2 * len(tables["course_risk"]) == 36
     (math,) = (row for row in tables["course_summary"] if row.course_code == "MATH")
     assert (math.student_count, math.high_count, math.medium_count, math.average_risk) == (12, 6, 4, 0.52)
+
+
+def test_a_renamed_output_fails_and_is_named(published, settings):
+    before = read_everything(published)
+    store_other_families(published, on_day(1), ANNS)
+    query(
+        published,
+        "UPDATE model.scores SET outputs = outputs - 'route' || '{\"way\": 1}' WHERE outputs ? 'route'",
+    )
+    with pytest.raises(psycopg2.Error, match=r"no output called route\. They have: way, risk"):
+        publish(published, settings, on_day(1))
+    assert read_everything(published) == before
+
+
+def test_a_familys_name_has_its_title_beside_it(published):
+    named = [row for rows in read_everything(published).values() for row in rows if "family" in row._fields]
+    assert {row.family: row.family_title for row in named}.items() <= FAMILY_TITLES.items() and named
 
 
 def test_a_rerun_changes_nothing(published):
@@ -172,6 +190,7 @@ def test_a_late_survey_answer_cannot_be_worked_out_from_two_nights(warehouse, se
     shown = []
     for day, responses in enumerate([6, 7, 10, 11, 10]):
         figures = {"outcome": "overall", "respondents": 6, "responses": responses, "observed": responses / 2}
+        figures |= {"predicted": None, "drivers": []}
         store_scores(warehouse, "cream", on_day(day), {(None, course): figures})
         publish(warehouse, settings, on_day(day))
         shown += query(warehouse, "SELECT observed FROM reporting.learning_outcomes")

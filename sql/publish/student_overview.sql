@@ -4,7 +4,12 @@ DELETE FROM publishing.flags
 WHERE as_of IS DISTINCT FROM (SELECT max(as_of) FROM publishing.nights WHERE as_of < %(as_of)s);
 
 DELETE FROM reporting.student_overview;
-INSERT INTO reporting.student_overview
+INSERT INTO reporting.student_overview (
+    rank, student_id, full_name, programme, adviser_id, adviser_name, adviser_rank, risk, band, week_change,
+    term_code, course_code, course_title, reasons, note, flagged_since, listed_since, is_newly_at_risk,
+    last_contact_date, status, course_count, flagged_course_count, likely_grade, expected_average, probation_risk,
+    as_of, model_version, is_baseline, is_provisional
+)
 WITH totals AS (
     SELECT student_id, max(band) AS band, count(*) AS course_count,
         count(*) FILTER (WHERE band <> 'low') AS flagged_course_count
@@ -79,14 +84,15 @@ SELECT
     course_count, flagged_course_count, forecast.grade, outlook.average, outlook.probation_risk,
     CASE WHEN is_from_outlook THEN outlook.as_of ELSE course.as_of END,
     CASE WHEN is_from_outlook THEN outlook.model_version ELSE course.model_version END,
-    CASE WHEN is_from_outlook THEN outlook.is_baseline ELSE course.is_baseline END
+    CASE WHEN is_from_outlook THEN outlook.is_baseline ELSE course.is_baseline END,
+    CASE WHEN is_from_outlook THEN false ELSE course.is_provisional END
 FROM queued
 JOIN reporting.course_risk AS course USING (student_id, term_code, course_code)
 LEFT JOIN reporting.grade_forecast AS forecast USING (student_id, term_code, course_code)
 LEFT JOIN reporting.term_outlook AS outlook USING (student_id, term_code)
 LEFT JOIN listed USING (student_id);
 
-INSERT INTO publishing.flags
+INSERT INTO publishing.flags (as_of, student_id, term_code, band, flagged_since, listed_since)
 SELECT %(as_of)s, student_id, term_code, band, flagged_since, listed_since
 FROM reporting.student_overview
 WHERE flagged_since IS NOT NULL;

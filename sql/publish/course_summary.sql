@@ -1,0 +1,25 @@
+-- Each running offering, from tonight's course_risk.
+
+DELETE FROM reporting.course_summary;
+INSERT INTO reporting.course_summary (
+    term_code, course_code, course_title, as_of, student_count, high_count, medium_count,
+    average_risk, week_change, model_version, is_baseline
+)
+WITH figures AS (
+    SELECT term_code, course_code, as_of, count(*) AS student_count,
+        count(*) FILTER (WHERE band = 'high') AS high_count,
+        count(*) FILTER (WHERE band = 'medium') AS medium_count,
+        -- Sums of floats depend on the order of the rows, and a rerun must give the same figures.
+        round(avg(risk)::numeric, 6) AS average_risk,
+        CASE WHEN count(week_change) >= %(fewest_people)s THEN round(avg(week_change)::numeric, 6) END AS week_change,
+        model_version, is_baseline
+    FROM reporting.course_risk
+    WHERE risk IS NOT NULL
+    GROUP BY term_code, course_code, as_of, model_version, is_baseline
+    HAVING count(*) >= %(fewest_people)s
+)
+SELECT term_code, course_code, title, coalesce(as_of, %(as_of)s), student_count, high_count, medium_count,
+    average_risk, week_change, model_version, is_baseline
+FROM (SELECT DISTINCT term_code, course_code FROM cohort) AS running
+JOIN core.offerings USING (term_code, course_code)
+LEFT JOIN figures USING (term_code, course_code);
