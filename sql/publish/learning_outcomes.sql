@@ -8,7 +8,7 @@ WITH tonight AS (
         model.output(outputs, 'predicted')::double precision AS predicted,
         model.output(outputs, 'observed')::double precision AS observed,
         model.output_lines(outputs, 'drivers') AS drivers,
-        %(version_id)s AS model_version, %(is_baseline)s AS is_baseline
+        %(version_id)s::int AS model_version, %(is_baseline)s::boolean AS is_baseline
     FROM model.scores LEFT JOIN core.offerings USING (term_code, course_code)
     WHERE run_id = %(run_id)s AND model.output(outputs, 'respondents')::integer >= %(fewest_people)s
 ), shown AS (
