@@ -1,0 +1,127 @@
+-- Totals that follow from the course risks, and what each survey figure stood on when it was released.
+
+CREATE TABLE reporting.progression (
+    student_id text PRIMARY KEY,
+    full_name text,
+    programme text,
+    adviser_id text,
+    adviser_name text,
+    term_code text NOT NULL,
+    as_of date NOT NULL,
+    term_credits double precision NOT NULL,
+    expected_credits double precision,
+    expected_credits_low double precision,
+    expected_credits_high double precision,
+    credits_range_chance double precision,
+    year_credits double precision NOT NULL,
+    expected_year_credits double precision,
+    expected_year_credits_low double precision,
+    expected_year_credits_high double precision,
+    year_credits_range_chance double precision,
+    progression_risk double precision
+);
+CREATE INDEX ON reporting.progression (adviser_id);
+CREATE INDEX ON reporting.progression (programme);
+ALTER TABLE reporting.progression ENABLE ROW LEVEL SECURITY;
+COMMENT ON TABLE reporting.progression IS
+    'One row for each student of this academic year, between terms too: the credits that they are likely to earn.';
+
+ALTER TABLE reporting.term_outlook
+    ADD failed_courses_range_chance double precision,
+    ADD withdrawn_courses double precision;
+
+ALTER TABLE reporting.course_summary
+    ADD expected_failures double precision,
+    ADD expected_failures_low double precision,
+    ADD expected_failures_high double precision,
+    ADD failures_range_chance double precision,
+    ADD expected_withdrawals double precision,
+    ADD expected_withdrawals_low double precision,
+    ADD expected_withdrawals_high double precision,
+    ADD withdrawals_range_chance double precision;
+
+-- The figures last released for each survey group and outcome. '' stands for no term, or no course.
+-- A digest stands for one person's answers, and holds no id of theirs. They are NULL where they were not recorded.
+CREATE TABLE publishing.survey_releases (
+    term_code text NOT NULL,
+    course_code text NOT NULL,
+    outcome text NOT NULL,
+    as_of date NOT NULL,
+    respondents integer NOT NULL,
+    responses integer NOT NULL,
+    predicted double precision,
+    observed double precision,
+    drivers text,
+    model_version integer NOT NULL,
+    is_baseline boolean NOT NULL,
+    experience_digests bigint[],
+    outcome_digests bigint[],
+    PRIMARY KEY (term_code, course_code, outcome)
+);
+INSERT INTO publishing.survey_releases
+SELECT coalesce(term_code, ''), coalesce(course_code, ''), outcome, as_of, respondents, responses, predicted, observed,
+    drivers, model_version, is_baseline
+FROM reporting.learning_outcomes
+ON CONFLICT DO NOTHING;
+
+-- The fewest people who can account for the difference: someone who answers again takes one digest and gives another.
+CREATE FUNCTION publishing.count_changed(before bigint[], after bigint[]) RETURNS bigint
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
+RETURN greatest(
+    (SELECT count(*) FROM (SELECT unnest(after) EXCEPT SELECT unnest(before)) AS come),
+    (SELECT count(*) FROM (SELECT unnest(before) EXCEPT SELECT unnest(after)) AS gone)
+);
+
+DO $$
+DECLARE
+    described record;
+    range_chance text := 'The chance that this range holds. It is as near to 0.8 as whole courses allow, and higher when little is in doubt.';
+    count_chance text := 'The chance that this range holds. It is as near to 0.8 as whole students allow.';
+BEGIN
+    FOR described IN
+        SELECT * FROM (VALUES
+            ('progression', 'student_id', 'The student''s id in the student records.'),
+            ('progression', 'full_name', 'The student''s name, if a source gives it.'),
+            ('progression', 'programme', 'The student''s programme of study, if a source gives it.'),
+            ('progression', 'adviser_id', 'The id of the student''s adviser. Empty if they have none.'),
+            ('progression', 'adviser_name', 'The name of the student''s adviser.'),
+            ('progression', 'term_code', 'The student''s running term, or else their latest.'),
+            ('progression', 'as_of', 'Results known by the end of this day are counted. The other courses count by their latest risk.'),
+            ('progression', 'term_credits', 'The credits taken in that term, with courses withdrawn from and without approved leave.'),
+            ('progression', 'expected_credits', 'How many of them the student is expected to earn, before any resit still to come. Empty without a course risk to go on.'),
+            ('progression', 'expected_credits_low', 'The low end of the 80% range for those credits.'),
+            ('progression', 'expected_credits_high', 'The high end of that range.'),
+            ('progression', 'credits_range_chance', range_chance),
+            ('progression', 'year_credits', 'The credits enrolled for so far in that term''s academic year. A course taken again counts once.'),
+            ('progression', 'expected_year_credits', 'How many of them the student is expected to earn, with those earned already.'),
+            ('progression', 'expected_year_credits_low', 'The low end of the 80% range for the year''s credits.'),
+            ('progression', 'expected_year_credits_high', 'The high end of that range.'),
+            ('progression', 'year_credits_range_chance', range_chance),
+            ('progression', 'progression_risk', 'The chance of missing the progression rule on those credits, before any resit still to come, from 0 to 1.'),
+
+            ('grade_forecast', 'grade', 'The likeliest grade that is not a pass when the risk is 0.5 or more, and otherwise the likeliest pass.'),
+            ('grade_forecast', 'risk', 'The risk in course_risk. The chances of the grades that are not passes add up to it.'),
+            ('grade_forecast', 'explanation', 'What past students with such marks did. Empty where that does not bear the forecast out, because the risk rests on more than marks.'),
+
+            ('term_outlook', 'average', 'The expected term average over the courses that the student finishes, as a percentage.'),
+            ('term_outlook', 'failed_courses', 'The expected number of failed courses: those failed already, and each course risk less its part that is withdrawing.'),
+            ('term_outlook', 'failed_courses_low', 'The low end of the 80% range for that number.'),
+            ('term_outlook', 'failed_courses_range_chance', range_chance),
+            ('term_outlook', 'withdrawn_courses', 'The expected number of courses that the student has yet to withdraw from. Empty without course risks.'),
+
+            ('course_summary', 'expected_failures', 'How many of the scored students are expected to fail, and so may need a resit place.'),
+            ('course_summary', 'expected_failures_low', 'The low end of the 80% range for failures.'),
+            ('course_summary', 'expected_failures_high', 'The high end of that range.'),
+            ('course_summary', 'failures_range_chance', count_chance),
+            ('course_summary', 'expected_withdrawals', 'How many of the scored students are expected to withdraw.'),
+            ('course_summary', 'expected_withdrawals_low', 'The low end of the 80% range for withdrawals.'),
+            ('course_summary', 'expected_withdrawals_high', 'The high end of that range.'),
+            ('course_summary', 'withdrawals_range_chance', count_chance),
+
+            ('learning_outcomes', 'responses', 'How many responses they gave. A figure changes only once five people''s answers have.')
+        ) AS glossary (relation, name, meaning)
+    LOOP
+        EXECUTE format('COMMENT ON COLUMN reporting.%I.%I IS %L', described.relation, described.name, described.meaning);
+    END LOOP;
+END
+$$;
