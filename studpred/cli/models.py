@@ -1,4 +1,4 @@
-"""Commands that train, score, test and manage models."""
+"""Commands that train, score and manage models."""
 
 import logging
 from collections.abc import Callable, Iterable
@@ -9,14 +9,16 @@ from typing import Annotated
 
 import typer
 
+from studpred.cli import backtest
 from studpred.cli.common import AsOf, console, open_session, print_table
 from studpred.errors import StudpredError
-from studpred.models import EARLY_WARNING, FAMILY_NAMES, MODEL_NAMES, require_name
+from studpred.models import FAMILY_NAMES, MODEL_NAMES, require_name
 from studpred.settings import Settings
 from studpred.warehouse import store
 from studpred.warehouse.database import Database
 
 app = typer.Typer()
+app.add_typer(backtest.app)
 versions = typer.Typer(no_args_is_help=True)
 app.add_typer(versions, name="models", help="List, promote and roll back stored models.")
 logger = logging.getLogger(__name__)
@@ -75,41 +77,6 @@ def _run_each(
             logger.error("Error: %s", error)
             is_sound = False
     return is_sound
-
-
-@app.command()
-def backtest(
-    term: Annotated[str, typer.Option(help="The code of the term to replay.")],
-    days: Annotated[
-        str, typer.Option(help="Days from each offering's start, with commas between.")
-    ] = "34,64",
-    output: Annotated[
-        Path | None, typer.Option(dir_okay=False, help="Write every prediction to this CSV file.")
-    ] = None,
-) -> None:
-    """Train on what was known when a term began, and score that term. Publishes nothing."""
-    from studpred.models.risk import measure_risk
-    from studpred.pipeline import backtest as replay
-    from studpred.reporting.export import write_table
-
-    if not all(day.strip().isdecimal() and int(day) < 10_000 for day in days.split(",")):
-        raise StudpredError(f"--days takes whole numbers with commas between, such as 34,64, not {days!r}.")
-    if output and not output.parent.is_dir():
-        raise StudpredError(f"The folder {output.parent} does not exist.")
-    with open_session() as (warehouse, settings):
-        predictions, labels = replay.backtest(
-            warehouse, settings, EARLY_WARNING, term, [*map(int, days.split(","))]
-        )
-    rows = [
-        {"day": day, "scored": scored["risk"].count()}
-        | measure_risk(scored[scored.index.isin(labels.index)], labels)
-        for day, scored in predictions.groupby("day")
-    ]
-    headings = list(dict.fromkeys(name for row in rows for name in row))
-    print_table(f"Early warning on {term}", headings, (list(row.values()) for row in rows))
-    if output:
-        write_table(predictions.join(labels["is_at_risk"].astype("Int8")), output)
-        console.print(f"Wrote {output}")
 
 
 @app.command()

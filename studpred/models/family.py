@@ -29,7 +29,8 @@ class Model(ABC):
     def fit(cls, examples: Examples, labels: pd.DataFrame, settings: Settings) -> Self:
         """`labels` has the index of `examples.rows`. The same data and seed give the same model.
 
-        Raises `NotEnoughData` with a plain reason.
+        Raises `NotEnoughData` with a plain reason. A model that finds no use for what it adds to its baseline
+        returns the baseline.
         """
 
     @abstractmethod
@@ -64,5 +65,9 @@ class Family:
     loss_name: str
     compute_losses: Callable[[pd.DataFrame, pd.DataFrame], pd.Series]
     measure: Callable[[pd.DataFrame, pd.DataFrame], dict[str, float]]
+    # A shipped model, which serves until there is enough history to fit one.
+    starter: Callable[[Settings], Model] | None = None
+    # Takes the held-out rows, the serving side's predictions and the labels. Its figures are kept with the version.
+    describe_errors: Callable[[pd.DataFrame, pd.DataFrame, pd.DataFrame], dict[str, Any]] | None = None
     # Numeric columns of `rows` that the drift check watches, with their plain names. Without any, there is no check.
     watched: Mapping[str, str] = field(default_factory=dict)

@@ -16,8 +16,14 @@ def compute_auc(risk: np.ndarray, is_at_risk: np.ndarray) -> float:
 
 def compute_calibration_error(risk: np.ndarray, is_at_risk: np.ndarray) -> float:
     """The mean gap between predicted and observed rates, over ten bins of equal count."""
-    bins = np.array_split(np.argsort(risk, kind="stable"), 10)
-    return float(sum(abs(risk[rows].sum() - is_at_risk[rows].sum()) for rows in bins) / len(risk))
+    gaps = np.sort(risk) - _order_outcomes(risk, is_at_risk)
+    return float(sum(abs(part.sum()) for part in np.array_split(gaps, 10)) / len(risk))
+
+
+def _order_outcomes(risk: np.ndarray, is_at_risk: np.ndarray) -> np.ndarray:
+    """From the lowest risk up. Rows that tie share their outcomes, so the order that they came in cannot matter."""
+    _, ties, sizes = np.unique(risk, return_inverse=True, return_counts=True)
+    return np.repeat(np.bincount(ties, is_at_risk) / sizes, sizes)
 
 
 def compute_brier_losses(predictions: pd.DataFrame, labels: pd.DataFrame) -> pd.Series:
@@ -29,10 +35,10 @@ def measure_risk(predictions: pd.DataFrame, labels: pd.DataFrame) -> dict[str, f
     risk, is_at_risk = scored.to_numpy(float), labels.loc[scored.index, "is_at_risk"].to_numpy(int)
     if not len(risk):
         return {}
-    top_fifth = np.argsort(-risk, kind="stable")[: max(len(risk) // 5, 1)]
+    top_fifth = _order_outcomes(risk, is_at_risk)[-max(len(risk) // 5, 1) :]
     return {
         "AUC": compute_auc(risk, is_at_risk),
         "Brier score": float(np.mean((risk - is_at_risk) ** 2)),
         "calibration error": compute_calibration_error(risk, is_at_risk),
-        "at risk among the top fifth": float(is_at_risk[top_fifth].mean()),
+        "at risk among the top fifth": float(top_fifth.mean()),
     }

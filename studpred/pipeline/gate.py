@@ -1,6 +1,6 @@
 """The promotion gate: a model earns its place on data that it did not train on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -47,7 +47,14 @@ class Trial:
             }
             for side, found in self.predictions.items()
         }
-        facts = {"held_out": self.held_out, "rows": len(self.rows), "loss_name": family.loss_name}
+        facts: dict[str, Any] = {
+            "held_out": self.held_out,
+            "rows": len(self.rows),
+            "loss_name": family.loss_name,
+        }
+        side = "baseline" if self.is_baseline_chosen else "model"
+        if family.describe_errors and side in self.predictions:
+            facts |= family.describe_errors(self.rows, self.predictions[side], self.labels)
         return facts | {"verdict": self.verdict, "model": {}, "baseline": {}} | measures
 
 
@@ -61,9 +68,11 @@ def develop_model(
 ) -> tuple[Model, Trial]:
     """Tries the model and its baseline on held-out rows, then refits the better one on everything."""
     trial = run_trial(family, examples, labels, settings, term_order, rival)
-    return (family.baseline if trial.is_baseline_chosen else family.model).fit(
-        examples, labels, settings
-    ), trial
+    model = (family.baseline if trial.is_baseline_chosen else family.model).fit(examples, labels, settings)
+    if type(model) is family.baseline and not trial.is_baseline_chosen:
+        verdict = f"{trial.verdict} Refitted on everything, it added nothing to the baseline, which is used."
+        trial = replace(trial, is_baseline_chosen=True, verdict=verdict)
+    return model, trial
 
 
 def run_trial(
