@@ -4,14 +4,8 @@ WITH recent AS (
     SELECT term_code, start_date, end_date
     FROM core.terms AS term
     WHERE end_date <= %(as_of)s AND (
-        EXISTS (
-            SELECT FROM core.results
-            WHERE term_code = term.term_code AND outcome IN ('passed', 'failed')
-                AND known_from <= %(as_of)s AND %(as_of)s < known_until
-        ) OR EXISTS (
-            SELECT FROM core.term_averages
-            WHERE term_code = term.term_code AND known_from <= %(as_of)s AND %(as_of)s < known_until
-        )
+        EXISTS (SELECT FROM core.results_as_of(%(as_of)s) WHERE term_code = term.term_code AND outcome IN ('passed', 'failed'))
+        OR EXISTS (SELECT FROM core.term_averages_as_of(%(as_of)s) WHERE term_code = term.term_code)
     )
     ORDER BY end_date DESC, term_code
     LIMIT %(history_terms)s
@@ -20,8 +14,7 @@ WITH recent AS (
     FROM recent, generate_series(0, %(nights_per_term)s - 1) AS step
 ), class AS (
     SELECT term_code, course_code, count(*) AS student_count
-    FROM core.enrolments JOIN recent USING (term_code)
-    WHERE known_from <= %(as_of)s AND %(as_of)s < known_until
+    FROM core.enrolments_as_of(%(as_of)s) JOIN recent USING (term_code)
     GROUP BY 1, 2
 )
 SELECT term_code, course_code, as_of, student_count
@@ -41,7 +34,6 @@ ORDER BY term_code, course_code
 
 -- name: create
 -- A series is one student's term. Its nights share one copy of its events.
-DROP TABLE IF EXISTS pg_temp.outlook_rows, pg_temp.outlook_series, pg_temp.outlook_courses;
 CREATE TEMPORARY TABLE outlook_rows AS
 SELECT
     (row_number() OVER (ORDER BY term_code, student_id, as_of) - 1)::int AS row_id,
@@ -57,11 +49,19 @@ SELECT series_id, term_code, student_id, start_date, max(as_of) AS last_date FRO
 CREATE TEMPORARY TABLE outlook_courses AS
 SELECT row_id, term_code, course_code, student_id, as_of, coalesce(nullif(credits, 0), 1) AS credits
 FROM outlook_rows
-JOIN core.enrolments USING (term_code, student_id)
-JOIN core.offerings USING (term_code, course_code)
-WHERE enrolments.term_code = ANY(%(term_codes)s::text[]) AND known_from <= as_of AND as_of < known_until
-    AND (enrolled_date <= as_of) IS NOT FALSE AND (withdrawn_date <= as_of) IS NOT TRUE;
+JOIN core.enrolments_as_of(as_of) AS enrolment USING (term_code, student_id)
+JOIN core.offerings AS offering USING (term_code, course_code)
+LEFT JOIN core.students USING (student_id)
+LEFT JOIN LATERAL (
+    SELECT * FROM core.results_as_of(as_of) WHERE attempt = 1 AND term_code = ANY(%(term_codes)s::text[])
+) AS result USING (term_code, course_code, student_id)
+WHERE enrolment.term_code = ANY(%(term_codes)s::text[]) AND (enrolled_date <= as_of) IS NOT FALSE
+    AND core.decide_outcome(outcome, withdrawn_date, left_date, left_reason, offering.end_date, as_of)
+        NOT IN ('withdrawn', 'leave');
 ANALYZE outlook_series, outlook_courses;
+
+-- name: drop
+DROP TABLE outlook_rows, outlook_series, outlook_courses
 
 -- name: rows
 -- Each large table is cut to the terms in hand, so that a night's time does not follow the length of history.
@@ -83,10 +83,10 @@ WITH offering AS MATERIALIZED (
         percentile_cont(ARRAY[0, 0.25, 0.5, 0.75, 1]) WITHIN GROUP (ORDER BY score) AS quartiles,
         avg(score) AS mean, stddev_pop(score) AS deviation, avg((outcome = 'failed')::int)::float AS failure_rate
     FROM earlier
-    JOIN core.results AS result ON (result.term_code, result.course_code) = (past_term_code, earlier.course_code)
+    JOIN core.results_as_of(opening_date) AS result
+        ON (result.term_code, result.course_code) = (past_term_code, earlier.course_code)
     WHERE result.term_code = ANY(ARRAY(SELECT DISTINCT past_term_code FROM earlier WHERE age <= 3))
         AND age <= 3 AND attempt = 1 AND outcome IN ('passed', 'failed')
-        AND known_from <= opening_date AND opening_date < known_until
         AND student_id NOT IN (SELECT student_id FROM core.opt_outs)
     GROUP BY 1, 2, 3
 ), class_day AS MATERIALIZED (
@@ -98,8 +98,8 @@ WITH offering AS MATERIALIZED (
     SELECT DISTINCT term_code, course_code, as_of FROM outlook_courses
 ), class_size AS MATERIALIZED (
     SELECT term_code, course_code, as_of, count(*)::float AS student_count
-    FROM class_night JOIN core.enrolments USING (term_code, course_code)
-    WHERE enrolments.term_code = ANY(%(term_codes)s::text[]) AND known_from <= as_of AND as_of < known_until
+    FROM class_night JOIN core.enrolments_as_of(as_of) AS enrolment USING (term_code, course_code)
+    WHERE enrolment.term_code = ANY(%(term_codes)s::text[])
         AND (enrolled_date <= as_of) IS NOT FALSE AND (withdrawn_date <= as_of) IS NOT TRUE
         AND student_id NOT IN (SELECT student_id FROM core.opt_outs)
     GROUP BY 1, 2, 3
@@ -118,11 +118,10 @@ WITH offering AS MATERIALIZED (
     SELECT term_code, course_code, as_of, assessment_id, max_score, avg(score) AS class_score,
         count(*) / student_count AS marked_share
     FROM class_size
-    JOIN core.assessments AS assessment USING (term_code, course_code)
-    JOIN core.marks AS mark USING (term_code, course_code, assessment_id)
+    JOIN core.assessments_as_of(as_of) AS assessment USING (term_code, course_code)
+    JOIN core.marks_as_of(as_of) AS mark USING (term_code, course_code, assessment_id)
     WHERE mark.term_code = ANY(%(term_codes)s::text[])
-        AND status = 'marked' AND max_score > 0 AND mark.known_from <= as_of AND as_of < mark.known_until
-        AND assessment.known_from <= as_of AND as_of < assessment.known_until
+        AND status = 'marked' AND max_score > 0
         AND student_id NOT IN (SELECT student_id FROM core.opt_outs)
     GROUP BY 1, 2, 3, 4, 5, student_count
 ), class_work AS MATERIALIZED (
@@ -132,9 +131,9 @@ WITH offering AS MATERIALIZED (
     SELECT row_id, course_code, count(*) AS mark_count,
         avg(100 * (score - class_score) / max_score) FILTER (WHERE status = 'marked') AS mark
     FROM outlook_courses
-    JOIN core.marks USING (term_code, course_code, student_id)
+    JOIN core.marks_as_of(as_of) AS mark USING (term_code, course_code, student_id)
     JOIN class_mark USING (term_code, course_code, as_of, assessment_id)
-    WHERE marks.term_code = ANY(%(term_codes)s::text[]) AND status <> 'unmarked' AND known_from <= as_of AND as_of < known_until
+    WHERE mark.term_code = ANY(%(term_codes)s::text[]) AND status <> 'unmarked'
     GROUP BY 1, 2
 ), workload AS (
     SELECT row_id, count(*) AS course_count, sum(credits) AS credits,
@@ -209,22 +208,21 @@ GROUP BY 1, 2
 -- The earlier terms of each row, as known on its night.
 SELECT row_id, past.term_code, student_id, as_of
 FROM outlook_rows
-JOIN core.enrolments USING (student_id)
-JOIN core.terms AS past ON past.term_code = enrolments.term_code
+JOIN core.enrolments_as_of(as_of) AS enrolment USING (student_id)
+JOIN core.terms AS past ON past.term_code = enrolment.term_code
 WHERE past.start_date < outlook_rows.start_date AND past.end_date <= as_of
-    AND known_from <= as_of AND as_of < known_until
 GROUP BY 1, 2, 3, 4
 
 -- name: ask_labels
 SELECT (row_number() OVER (ORDER BY term_code, student_id))::int AS row_id, term_code, student_id, %(as_of)s::date AS as_of
-FROM core.enrolments JOIN core.terms USING (term_code)
-WHERE end_date <= %(as_of)s AND known_from <= %(as_of)s AND %(as_of)s < known_until
-    AND student_id NOT IN (SELECT student_id FROM core.opt_outs)
+FROM core.enrolments_as_of(%(as_of)s) JOIN core.terms USING (term_code)
+WHERE end_date <= %(as_of)s AND student_id NOT IN (SELECT student_id FROM core.opt_outs)
 GROUP BY term_code, student_id
 
 -- name: totals
 -- The three targets of each student's term that one of the two queries above asks for. The average and the
--- failures wait until no course is pending. Loans need nine tenths of the term's days to be covered.
+-- failures wait until no course is pending. A course left on approved leave is not sat.
+-- Loans need nine tenths of the term's days to be covered.
 WITH asked AS MATERIALIZED (
     {asked}
 ), lending_term AS MATERIALIZED (
@@ -237,21 +235,22 @@ WITH asked AS MATERIALIZED (
     SELECT term_code, student_id, sum(event_count) AS loans
     FROM lending_term JOIN core.daily_loans ON event_date BETWEEN start_date AND end_date
     GROUP BY 1, 2
+), taken AS (
+    SELECT row_id, term_code, student_id, as_of, score, coalesce(nullif(credits, 0), 1) AS weight,
+        core.decide_outcome(outcome, withdrawn_date, left_date, left_reason, end_date, as_of) AS outcome
+    FROM asked
+    JOIN core.enrolments_as_of(as_of) USING (term_code, student_id)
+    JOIN core.offerings USING (term_code, course_code)
+    LEFT JOIN core.students USING (student_id)
+    LEFT JOIN LATERAL (SELECT * FROM core.results_as_of(as_of) WHERE attempt = 1) AS result
+        USING (term_code, course_code, student_id)
 ), graded AS (
-    SELECT row_id, asked.term_code, asked.student_id, as_of,
-        bool_and(coalesce(outcome <> 'pending', false) OR coalesce(withdrawn_date <= as_of, false)) AS is_complete,
+    SELECT row_id, term_code, student_id, as_of,
+        bool_and(outcome <> 'pending') AS is_complete,
         count(*) FILTER (WHERE is_sat) AS sat_courses,
         count(*) FILTER (WHERE outcome = 'failed') AS failed_courses,
         sum(weight * score) FILTER (WHERE is_sat) / sum(weight) FILTER (WHERE is_sat AND score IS NOT NULL) AS average
-    FROM asked
-    JOIN core.enrolments AS enrolment USING (term_code, student_id)
-    JOIN core.offerings USING (term_code, course_code)
-    LEFT JOIN core.results AS result
-        ON (result.term_code, result.course_code, result.student_id)
-            = (enrolment.term_code, enrolment.course_code, enrolment.student_id)
-        AND attempt = 1 AND result.known_from <= as_of AND as_of < result.known_until,
-    LATERAL (SELECT outcome IN ('passed', 'failed'), coalesce(nullif(credits, 0), 1)) AS course (is_sat, weight)
-    WHERE enrolment.known_from <= as_of AND as_of < enrolment.known_until
+    FROM taken, LATERAL (SELECT outcome IN ('passed', 'failed')) AS course (is_sat)
     GROUP BY 1, 2, 3, 4
 )
 SELECT row_id, graded.term_code, graded.student_id,
@@ -262,7 +261,6 @@ FROM graded
 JOIN core.terms USING (term_code)
 LEFT JOIN lending_term USING (term_code)
 LEFT JOIN borrowed USING (term_code, student_id)
-LEFT JOIN core.term_averages AS published
+LEFT JOIN core.term_averages_as_of(as_of) AS published
     ON (published.term_code, published.student_id) = (graded.term_code, graded.student_id)
-    AND known_from <= as_of AND as_of < known_until
 ORDER BY row_id, terms.start_date, graded.term_code

@@ -33,19 +33,17 @@ SELECT row_id, 'mark' AS type,
     (dense_rank() OVER (ORDER BY due_date, position, assessment_id))::int AS place,
     (10 * score / max_score)::real AS value
 FROM cohort
-JOIN core.marks AS mark USING (term_code, course_code, student_id)
-JOIN core.assessments AS assessment USING (term_code, course_code, assessment_id)
+JOIN core.marks_as_of(as_of) AS mark USING (term_code, course_code, student_id)
+JOIN core.assessments_as_of(as_of) AS assessment USING (term_code, course_code, assessment_id)
 WHERE status = 'marked' AND max_score > 0 AND concat_ws(' ', title, category) !~* '\mexam(s|ination)?\M'
-    AND greatest(mark.known_from, assessment.known_from) <= as_of
-    AND as_of < least(mark.known_until, assessment.known_until)
 
 -- name: people
 SELECT
     coalesce(lower(gender) IN ('f', 'female', 'woman'), false) AS is_female,
     (
-        SELECT count(*) FROM core.submissions AS work
+        SELECT count(*) FROM core.submissions_as_of(as_of) AS work
         WHERE (work.term_code, work.course_code, work.student_id) = (cohort.term_code, cohort.course_code, cohort.student_id)
-            AND greatest(known_from, submitted_date) <= as_of AND as_of < known_until
+            AND submitted_date <= as_of
     ) AS submission_count
 FROM cohort LEFT JOIN core.demographics USING (student_id)
 ORDER BY row_id

@@ -1,7 +1,6 @@
-"""Each class's gradebook as it stood on a night. `transfer` and `fig` both read it."""
+"""The gradebook's work as a matrix for each class and night, which is how `transfer` and `fig` read it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
 
@@ -10,11 +9,11 @@ import pandas as pd
 
 from studpred.features.cohort import OFFERING_KEY
 from studpred.features.examples import Examples
+from studpred.features.gradebook import COMMON_SHARE, load_pieces_and_work
 from studpred.warehouse.database import Database
-from studpred.warehouse.frames import read_frame
+from studpred.warehouse.planner import join_whole_tables
 
-# Until this share of the class has handed a piece of work in, its absence may only mean slow marking.
-EXPECTED_SHARE = 0.5
+NIGHT_KEY = [*OFFERING_KEY, "as_of"]
 # Work that carries no credit still says something, so it gets this share of an average weight.
 WEIGHT_FLOOR = 0.1
 # Extra credit counts, but a mistyped mark must not swamp the rest.
@@ -51,7 +50,7 @@ class Gradebook:
     scores: np.ndarray  # from 0 to 1, NaN without a mark
     is_handed_in: np.ndarray
     is_exempt: np.ndarray  # excused, not assigned, or given more time
-    is_expected: np.ndarray  # by assessment: due, and handed in by most of the class
+    is_expected: np.ndarray  # by assessment: whoever has not done it, and is not exempt, has missed it
 
     @property
     def is_missed(self) -> np.ndarray:
@@ -60,7 +59,7 @@ class Gradebook:
     @property
     def is_marked(self) -> np.ndarray:
         """By assessment: most of what was handed in has its mark."""
-        return (~np.isnan(self.scores)).sum(0) >= EXPECTED_SHARE * self.is_handed_in.sum(0).clip(min=1)
+        return (~np.isnan(self.scores)).sum(0) >= COMMON_SHARE * self.is_handed_in.sum(0).clip(min=1)
 
     def summarise(self, progress: float) -> np.ndarray:
         """Students × `SUMMARY`. A lead is measured against the class, so it carries between courses."""
@@ -92,36 +91,35 @@ class Gradebook:
         return np.array(columns, np.float32).T
 
 
-@contextmanager
-def join_whole_tables(warehouse: Database) -> Iterator[None]:
-    """Keeps the time of the block's queries linear in the size of the campus."""
-    with warehouse.transaction():
-        warehouse.execute("features/coursework:force_hashing")
-        yield
-        warehouse.execute("features/coursework:free_planner")
-
-
 def load_coursework(warehouse: Database, cohort: pd.DataFrame, undated_as_of: date | None = None) -> Examples:
-    """The cohort with its `progress` and the `SUMMARY` columns, and the details that `open_gradebooks` reads.
-
-    With `undated_as_of`, gradebooks that had been imported whole by then are spread over their offerings.
-    """
-    scope = {"term_codes": cohort["term_code"].unique().tolist(), "as_of": undated_as_of}
+    """Inside `open_cohort`: its rows with `progress` and the `SUMMARY` columns, and what `open_gradebooks` reads."""
     with join_whole_tables(warehouse):
-        warehouse.execute("features/coursework:create_plan")
-        warehouse.execute("features/coursework:create_assumed", **scope)
-        plan = read_frame(warehouse, "features/coursework:plan")
-        work = read_frame(warehouse, "features/coursework:work", **scope)
-    rows = cohort.assign(
-        night_id=cohort.assign(first=cohort.index)
-        .groupby([*OFFERING_KEY, "as_of"])["first"]
-        .transform("min"),
-        progress=(cohort["day"] / cohort["length_days"].clip(lower=1)).astype(np.float32),
+        pieces, work = load_pieces_and_work(warehouse, cohort, undated_as_of)
+    # A class's rows on one night are consecutive, and the night is known by the first of them.
+    by_night = cohort.reset_index().groupby(NIGHT_KEY)
+    nights = by_night.agg(night_id=("row_id", "min"), class_size=("row_id", "size"), day=("day", "first"))
+    rows = cohort.join(nights["night_id"], on=NIGHT_KEY).assign(
+        progress=(cohort["day"] / cohort["length_days"].clip(lower=1)).astype(np.float32)
     )
-    details = {"plan": plan, "work": work.sort_values("row_id", ignore_index=True)}
-    summary = np.zeros((len(rows), len(SUMMARY)), np.float32)
+
+    plan = pieces[pieces["max_score"] > 0].join(nights, on=NIGHT_KEY)
+    is_expected = (work["is_due"] & work["is_common"]).groupby(work["piece_id"]).any()
+    plan = plan.assign(
+        item=plan.groupby("night_id").cumcount(),
+        due_day=plan["due_day"] + plan["day"],
+        is_in_play=plan["source"].notna(),
+        is_expected=is_expected.reindex(plan.index, fill_value=False),
+    )
+    work = work.join(plan[["item", "is_expected"]], on="piece_id", how="inner")
+    work = work[["row_id", "item", "is_done"]].assign(
+        score=(work["mark"] / 100).clip(0, HIGHEST_SCORE),
+        has_more_time=~work["is_due"] & (work["has_extension"] | work["is_expected"]),
+    )
+    details = {"plan": plan.drop(columns="source"), "work": work.sort_values("row_id", ignore_index=True)}
+
+    summary, progress = np.zeros((len(rows), len(SUMMARY)), np.float32), rows["progress"].to_numpy()
     for positions, _, _, gradebook in open_gradebooks(Examples(rows, details)):
-        summary[positions] = gradebook.summarise(rows["progress"].iloc[positions[0]])
+        summary[positions] = gradebook.summarise(progress[positions[0]])
     return Examples(rows.join(pd.DataFrame(summary, rows.index, SUMMARY)), details)
 
 
@@ -147,24 +145,28 @@ def open_gradebooks(examples: Examples) -> Iterator[tuple[np.ndarray, np.ndarray
 
     A gradebook always holds the whole class, however few of its rows were selected.
     """
-    rows, plan, work = examples.rows, examples.details["plan"], examples.details["work"]
-    plans, sizes = read_plans(plan, "night_id"), dict(zip(plan["night_id"], plan["class_size"], strict=True))
-    row_ids, items, scores, exempt = (
-        work[name].to_numpy() for name in ("row_id", "item", "score", "is_exempt")
+    rows, pieces, work = examples.rows, examples.details["plan"], examples.details["work"]
+    plans, pieces_by_night = read_plans(pieces, "night_id"), pieces.groupby("night_id").indices
+    class_sizes, is_in_play, is_expected = (
+        pieces[name].to_numpy() for name in ("class_size", "is_in_play", "is_expected")
     )
-    row_ids, days, index = row_ids.astype(int), rows["day"].to_numpy(), rows.index.to_numpy()
+    row_ids, items, scores, is_done, has_more_time = (
+        work[name].to_numpy() for name in ("row_id", "item", "score", "is_done", "has_more_time")
+    )
+    row_ids, index = row_ids.astype(int), rows.index.to_numpy()
     for night_id, positions in rows.groupby("night_id").indices.items():
         if night_id not in plans:
             continue
-        weights = plans[night_id].weights
-        facts = slice(*np.searchsorted(row_ids, [night_id, night_id + sizes[night_id]]))
-        cells, shape = (row_ids[facts] - night_id, items[facts]), (sizes[night_id], len(weights))
-        marks = np.full(shape, np.nan, np.float32)
-        is_handed_in, is_exempt = np.zeros(shape, bool), np.zeros(shape, bool)
-        np.fmax.at(marks, cells, scores[facts].clip(0, HIGHEST_SCORE))
-        np.logical_or.at(is_handed_in, cells, ~exempt[facts])
-        np.logical_or.at(is_exempt, cells, exempt[facts])
-        is_common = is_handed_in.sum(0) >= EXPECTED_SHARE * (is_handed_in | ~is_exempt).sum(0).clip(min=1)
-        is_expected = is_common & ~(plans[night_id].due_days > days[positions[0]])
-        gradebook = Gradebook(weights, marks, is_handed_in, is_exempt, is_expected)
+        own_pieces = pieces_by_night[night_id]
+        class_size = class_sizes[own_pieces[0]]
+        own_work = slice(*np.searchsorted(row_ids, [night_id, night_id + class_size]))
+        cells, shape = (row_ids[own_work] - night_id, items[own_work]), (class_size, len(own_pieces))
+        marks, is_handed_in = np.full(shape, np.nan, np.float32), np.zeros(shape, bool)
+        marks[cells], is_handed_in[cells] = scores[own_work], is_done[own_work]
+        # Work that is in play has a row for every student but those who were excused or never set it.
+        is_exempt = np.tile(is_in_play[own_pieces], (class_size, 1))
+        is_exempt[cells] = has_more_time[own_work]
+        gradebook = Gradebook(
+            plans[night_id].weights, marks, is_handed_in, is_exempt, is_expected[own_pieces]
+        )
         yield positions, index[positions] - night_id, plans[night_id], gradebook

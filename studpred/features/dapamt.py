@@ -7,13 +7,13 @@ import pandas as pd
 from psycopg2 import sql
 
 from studpred.errors import NotEnoughData
-from studpred.features.cohort import Cuts, load_cohort
-from studpred.features.coursework import join_whole_tables
+from studpred.features.cohort import Cuts, open_cohort
 from studpred.features.examples import Examples
 from studpred.features.streams import RECENT_DAYS, Streams
 from studpred.settings import Settings
 from studpred.warehouse.database import Database
 from studpred.warehouse.frames import read_frame
+from studpred.warehouse.planner import join_whole_tables
 
 STUDENT_TERM_KEY = ["term_code", "student_id"]
 TASKS = ["average", "loans", "failed_courses"]  # in the paper's order
@@ -39,10 +39,10 @@ def choose_day(warehouse: Database, term_codes: list[str], day: int, as_of: date
 
 
 def load_examples(warehouse: Database, settings: Settings, cuts: Cuts) -> Examples:
-    if cuts.nights.empty or load_cohort(warehouse, cuts).empty:
-        raise NotEnoughData(f"there is no term with students to learn from or to score on {cuts.as_of}")
     streams, term_codes = list(settings.outlook.streams), cuts.nights["term_code"].unique().tolist()
-    with join_whole_tables(warehouse):
+    with open_cohort(warehouse, cuts) as cohort, join_whole_tables(warehouse):
+        if cohort.empty:
+            raise NotEnoughData(f"there is no term with students to learn from or to score on {cuts.as_of}")
         warehouse.execute("features/dapamt:create", term_codes=term_codes)
         rows = read_frame(
             warehouse,
@@ -58,10 +58,12 @@ def load_examples(warehouse: Database, settings: Settings, cuts: Cuts) -> Exampl
         events = read_frame(
             warehouse, "features/dapamt:events", streams=streams, term_codes=term_codes, **dates
         )
-    history = read_totals(warehouse, warehouse.render("features/dapamt:ask_history"))
+        coverage = read_frame(warehouse, "features/dapamt:coverage", **dates)
+        history = read_totals(warehouse, warehouse.render("features/dapamt:ask_history"))
+        warehouse.execute("features/dapamt:drop")
     details = {
         "events": events.sort_values(["series_id", "day", "channel"], ignore_index=True),
-        "coverage": read_frame(warehouse, "features/dapamt:coverage", **dates),
+        "coverage": coverage,
         "history": history[["row_id", *TASKS]],  # oldest term first
     }
     return Examples(rows.join(Streams(Examples(rows, details)).summarise()), details)

@@ -1,5 +1,7 @@
 """Work handed in, missed and marked. What is expected of a student is judged by what the class has done."""
 
+from datetime import date
+
 import pandas as pd
 
 from studpred.features.cohort import OFFERING_KEY
@@ -15,11 +17,23 @@ COMMON_SHARE = 0.5
 
 def load_work(warehouse: Database, cohort: pd.DataFrame) -> pd.DataFrame:
     """Inside `open_cohort`: a row for each student and piece of work in play, each student's in order of due date."""
-    warehouse.execute("features/gradebook:create_pieces")
+    return load_pieces_and_work(warehouse, cohort)[1]
+
+
+def load_pieces_and_work(
+    warehouse: Database, cohort: pd.DataFrame, undated_as_of: date | None = None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Also gives every piece that was listed, in play or not, by `piece_id`.
+
+    With `undated_as_of`, gradebooks that had been imported whole by then are spread over their offerings. That
+    shows marks before they were known, so it is for training alone.
+    """
+    term_codes = cohort["term_code"].unique().tolist()
+    warehouse.execute("features/gradebook:create_pieces", term_codes=term_codes, undated_as_of=undated_as_of)
     pieces = read_frame(warehouse, "features/gradebook:pieces").set_index("piece_id")
-    work = read_frame(warehouse, "features/gradebook:work", term_codes=cohort["term_code"].unique().tolist())
+    work = read_frame(warehouse, "features/gradebook:work", term_codes=term_codes)
     warehouse.execute("features/gradebook:drop_pieces")
-    return judge_work(pieces, work, count_gradebook_lag(warehouse, cohort))
+    return pieces, judge_work(pieces, work, count_gradebook_lag(warehouse, cohort))
 
 
 def count_gradebook_lag(warehouse: Database, cohort: pd.DataFrame) -> pd.Series:

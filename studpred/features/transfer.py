@@ -4,12 +4,13 @@ import numpy as np
 import pandas as pd
 
 from studpred.errors import NotEnoughData
-from studpred.features.cohort import Cuts, load_cohort
-from studpred.features.coursework import join_whole_tables, load_coursework
+from studpred.features.cohort import Cuts, open_cohort
+from studpred.features.coursework import load_coursework
 from studpred.features.examples import Examples
 from studpred.settings import Settings
 from studpred.warehouse.database import Database
 from studpred.warehouse.frames import read_frame
+from studpred.warehouse.planner import join_whole_tables
 
 RECENT_DAYS = 14
 # Followed by an activity type, these name the student's standing in it and its share of the class's views.
@@ -27,16 +28,16 @@ ACTIVITY = [
 
 def load_examples(warehouse: Database, settings: Settings, cuts: Cuts) -> Examples:
     """Nights that the activity feed does not cover are left out, because silence on them means nothing."""
-    cohort = load_cohort(warehouse, cuts)
-    is_covered = cohort["as_of"].isin(
-        read_frame(warehouse, "features/transfer:covered_dates")["covered_date"]
-    )
-    if not is_covered.any():
-        raise NotEnoughData("no online activity has been loaded for the dates in question")
-    rows = load_coursework(warehouse, cohort).rows
-    with join_whole_tables(warehouse):
-        warehouse.execute("features/transfer:create_seats")
-        views = read_frame(warehouse, "features/transfer:views", recent_days=RECENT_DAYS)
+    with open_cohort(warehouse, cuts) as cohort:
+        covered_dates = read_frame(warehouse, "features/transfer:covered_dates")["covered_date"]
+        is_covered = cohort["as_of"].isin(covered_dates)
+        if not is_covered.any():
+            raise NotEnoughData("no online activity has been loaded for the dates in question")
+        rows = load_coursework(warehouse, cohort).rows
+        with join_whole_tables(warehouse):
+            warehouse.execute("features/transfer:create_enrolments")
+            views = read_frame(warehouse, "features/transfer:views", recent_days=RECENT_DAYS)
+            warehouse.execute("features/transfer:drop_enrolments")
     return Examples(rows.join(scale_within_class(views, rows))[is_covered])
 
 

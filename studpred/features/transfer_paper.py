@@ -3,16 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from studpred.features.cohort import OFFERING_KEY, Cuts, load_cohort
-from studpred.features.coursework import join_whole_tables
+from studpred.features.cohort import OFFERING_KEY, Cuts, open_cohort
 from studpred.warehouse.database import Database
 from studpred.warehouse.frames import read_frame
+from studpred.warehouse.planner import join_whole_tables
 
 
 def load_raw_counts(warehouse: Database, cuts: Cuts) -> dict[tuple[str, str], pd.DataFrame]:
     """By term and course, each cut on one night: students × (type, k), for the k-th feature of each type."""
-    cohort = load_cohort(warehouse, cuts)
-    with join_whole_tables(warehouse):
+    with open_cohort(warehouse, cuts) as cohort, join_whole_tables(warehouse):
         views, marks, people = (
             read_frame(warehouse, f"features/transfer_paper:{part}") for part in ("views", "marks", "people")
         )

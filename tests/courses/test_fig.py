@@ -120,7 +120,7 @@ def test_zero_unmarked_excused_extended_and_missed_work_are_different(load_night
     query(changed, "DELETE FROM core.submissions WHERE student_id IN %s", (excused, extended, missed))
     work = {"term_code": "T3", "course_code": "ART", "assessment_id": "T30", "student_id": extended}
     insert(changed, "core.extensions", [work | {"due_date": on("T3", 27)}])
-    before, after = (load_night(day).rows.set_index("student_id").loc[students] for day in (25, 28))
+    before, after = (load_night(day).rows.set_index("student_id").loc[students] for day in (25, 34))
     assert before["has_mark"].tolist() == [1, 0, 0, 0, 0]
     assert before["has_missed"].tolist() == [0, 0, 0, 0, 1]
     assert after["has_missed"].tolist() == [0, 0, 0, 1, 1]
