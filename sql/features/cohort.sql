@@ -32,6 +32,22 @@ FROM night JOIN finished USING (term_code) JOIN core.offerings USING (term_code,
 WHERE as_of BETWEEN start_date AND end_date
 ORDER BY term_code, course_code, as_of
 
+-- name: other_courses
+WITH cut AS MATERIALIZED (
+    SELECT * FROM unnest(%(term_codes)s::text[], %(course_codes)s::text[], %(dates)s::date[]) AS cut (term_code, course_code, as_of)
+), other AS MATERIALIZED (
+    SELECT term_code, course_code, as_of
+    FROM (SELECT DISTINCT as_of FROM cut) AS night JOIN core.offerings ON as_of BETWEEN start_date AND end_date
+    EXCEPT TABLE cut
+)
+SELECT DISTINCT term_code, course_code, as_of
+FROM other JOIN core.enrolments_as_of(as_of) USING (term_code, course_code)
+WHERE EXISTS (TABLE other) AND term_code = ANY (ARRAY(SELECT DISTINCT term_code FROM other))
+    AND (student_id, as_of) IN (
+        SELECT student_id, as_of FROM cut JOIN core.enrolments_as_of(as_of) USING (term_code, course_code)
+        WHERE term_code = ANY (ARRAY(SELECT DISTINCT term_code FROM cut))
+    )
+
 -- name: create
 -- Who was studying each offering on each night. Every feature query starts from this table.
 DROP TABLE IF EXISTS pg_temp.cohort;

@@ -15,5 +15,8 @@ DELETE FROM model.performance WHERE family = %(family)s AND term_code = %(term_c
 SELECT term_code FROM core.terms
 WHERE end_date <= %(as_of)s
     AND NOT EXISTS (SELECT FROM model.performance WHERE term_code = terms.term_code AND as_of > %(as_of)s)
+    -- Whether a student came back is known only the best part of a year later.
+    AND end_date >= least(%(as_of)s::date - 450, (
+        SELECT min(end_date) FROM (SELECT end_date FROM core.terms WHERE end_date <= %(as_of)s ORDER BY 1 DESC LIMIT 3) AS latest
+    ))
 ORDER BY end_date DESC
-LIMIT 3

@@ -45,3 +45,9 @@ SELECT student_id, gender, ethnicity, age_band, disability, region, deprivation_
 SELECT term_code, course_code, start_date + day AS as_of, day
 FROM core.offerings, (SELECT DISTINCT unnest(%(days)s::int[])) AS chosen (day)
 WHERE term_code = %(term_code)s AND day <= least(end_date, current_date) - start_date
+
+-- name: backtest_term_nights
+-- A day may lie past the term's end. Its offerings are listed with it, for the families that read them.
+SELECT term_code, course_code, terms.start_date + day AS as_of, day
+FROM core.terms JOIN core.offerings USING (term_code), (SELECT DISTINCT unnest(%(days)s::int[])) AS chosen (day)
+WHERE term_code = %(term_code)s AND terms.start_date + day <= current_date

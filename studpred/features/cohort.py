@@ -16,10 +16,13 @@ import pandas as pd
 from studpred.settings import Settings
 from studpred.warehouse.database import Database
 from studpred.warehouse.frames import read_frame
+from studpred.warehouse.planner import join_whole_tables
 
 OFFERING_KEY = ["term_code", "course_code"]
 ENROLMENT_KEY = [*OFFERING_KEY, "student_id"]
+CLASS_KEY = [*OFFERING_KEY, "as_of"]
 NIGHTS_PER_TERM = 10
+FEWEST_NIGHTS = 6
 TRAINING_ROWS = 200_000
 
 
@@ -35,27 +38,57 @@ def choose_running(warehouse: Database, settings: Settings, as_of: date) -> Cuts
 
 def choose_past_nights(warehouse: Database, settings: Settings, as_of: date) -> Cuts:
     """Nights of finished offerings. A large campus gets fewer for each offering, but always at least one."""
-    nights = read_frame(
-        warehouse,
-        "features/cohort:past_nights",
-        as_of=as_of,
-        history_terms=settings.training.history_terms,
-        nights_per_term=NIGHTS_PER_TERM,
-    )
+    nights = _list_past_nights(warehouse, settings, as_of)
     share = TRAINING_ROWS / max(nights.pop("student_count").sum(), 1)
     draws = nights.assign(draw=np.random.default_rng(settings.training.seed).random(len(nights)))
     is_first = draws.groupby(OFFERING_KEY)["draw"].rank() == 1
     return Cuts(nights[is_first | (draws["draw"] < share)], as_of)
 
 
+def choose_whole_nights(warehouse: Database, settings: Settings, as_of: date) -> Cuts:
+    """For models that read a student's courses together. A large campus gets fewer nights of each term."""
+    nights = _list_past_nights(warehouse, settings, as_of)
+    share = TRAINING_ROWS / max(nights.pop("student_count").sum(), 1)
+    dates = nights[["term_code", "as_of"]].drop_duplicates().sort_values("as_of")
+    share = min(max(share, FEWEST_NIGHTS / max(len(dates), 1), 1 / NIGHTS_PER_TERM), 1)
+    # Evenly spaced within a term, and staggered between terms, so that every part of a term is seen.
+    stagger = (pd.factorize(dates["term_code"])[0] * 0.618 + 0.5) % 1
+    reached = dates.groupby("term_code").cumcount() * share + stagger
+    is_chosen = np.floor(reached + share) > np.floor(reached)
+    is_chosen |= ~is_chosen.groupby(dates["term_code"]).transform("any") & ~dates["term_code"].duplicated(
+        "last"
+    )
+    return Cuts(nights.merge(dates[is_chosen]), as_of)
+
+
+def _list_past_nights(warehouse: Database, settings: Settings, as_of: date) -> pd.DataFrame:
+    return read_frame(
+        warehouse,
+        "features/cohort:past_nights",
+        as_of=as_of,
+        history_terms=settings.training.history_terms,
+        nights_per_term=NIGHTS_PER_TERM,
+    )
+
+
+def add_other_courses(warehouse: Database, cuts: Cuts) -> pd.DataFrame:
+    """The nights, and the running offerings that their students take beside them."""
+    with join_whole_tables(warehouse):
+        others = read_frame(warehouse, "features/cohort:other_courses", **_list_columns(cuts))
+    return pd.concat([cuts.nights[CLASS_KEY], others], ignore_index=True) if len(others) else cuts.nights
+
+
+def _list_columns(cuts: Cuts) -> dict[str, list]:
+    return {
+        "term_codes": cuts.nights["term_code"].tolist(),
+        "course_codes": cuts.nights["course_code"].tolist(),
+        "dates": cuts.nights["as_of"].dt.date.tolist(),
+    }
+
+
 def load_cohort(warehouse: Database, cuts: Cuts) -> pd.DataFrame:
     """Fills the temporary table `cohort`, which feature queries join, and returns it indexed by `row_id`."""
-    warehouse.execute(
-        "features/cohort:create",
-        term_codes=cuts.nights["term_code"].tolist(),
-        course_codes=cuts.nights["course_code"].tolist(),
-        dates=cuts.nights["as_of"].dt.date.tolist(),
-    )
+    warehouse.execute("features/cohort:create", **_list_columns(cuts))
     return read_frame(warehouse, "features/cohort:read").set_index("row_id")
 
 

@@ -43,7 +43,7 @@ def backtest(
             f"{name} predicts nothing about a student on a night. Try `studpred experiment {name}`."
         )
     # Every term is checked before the first is trained.
-    nights = {term_code: choose_nights(warehouse, term_code, days) for term_code in term_codes}
+    nights = {term_code: choose_nights(warehouse, family, term_code, days) for term_code in term_codes}
     rows, predictions, baselines, methods = [], [], [], {}
     for term_code, (training_date, cuts) in nights.items():
         logger.info("Training %s on what was known when %s began", name, term_code)
@@ -62,14 +62,17 @@ def backtest(
     )
 
 
-def choose_nights(warehouse: Database, term_code: str, days: Sequence[int]) -> tuple[date, Cuts]:
-    """The eve of the term, and those days of each of its offerings."""
+def choose_nights(
+    warehouse: Database, family: Family, term_code: str, days: Sequence[int]
+) -> tuple[date, Cuts]:
+    """The eve of the term, and those days of each of its offerings or, for a family with no courses, of the term."""
     terms = {term.term_code: term for term in warehouse.fetch("models/training:terms")}
     if term_code not in terms:
         raise StudpredError(
             f"There is no term {term_code!r}. The warehouse has: {', '.join(terms) or 'none'}."
         )
-    nights = read_frame(warehouse, "models/training:backtest_nights", term_code=term_code, days=list(days))
+    query = "backtest_nights" if "course_code" in family.key else "backtest_term_nights"
+    nights = read_frame(warehouse, f"models/training:{query}", term_code=term_code, days=list(days))
     if missing := sorted(set(days).difference(nights.pop("day"))):
         raise StudpredError(f"No offering of {term_code} has reached day {missing[0]}, or runs that long.")
     return terms[term_code].start_date - timedelta(days=1), Cuts(nights, nights["as_of"].max().date())

@@ -6,6 +6,7 @@ import pandas as pd
 
 from studpred.errors import NotEnoughData
 from studpred.features.examples import Examples
+from studpred.features.hindsight import drop_hindsight
 from studpred.models.family import Family
 from studpred.settings import Settings
 from studpred.warehouse.database import Database
@@ -26,7 +27,7 @@ def load_training(
         labels = match_labels(examples.rows, family.load_labels(warehouse, settings, as_of), family)
     if labels.empty:
         raise NotEnoughData(f"nothing had finished, with its results known, by {as_of}")
-    return examples.select(labels.index), labels
+    return drop_hindsight(warehouse, examples.select(labels.index)), labels
 
 
 def list_terms(warehouse: Database) -> list[str]:

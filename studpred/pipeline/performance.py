@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from studpred.anonymity import FEWEST_PEOPLE
 from studpred.models import MODEL_NAMES, load_family
 from studpred.models.family import Family
 from studpred.pipeline.examples import match_labels
 from studpred.settings import Settings
 from studpred.warehouse.database import Database
 from studpred.warehouse.frames import read_frame, write_frame
-
-MIN_GROUP_SIZE = 5
 
 
 def grade_published(warehouse: Database, settings: Settings, as_of: date) -> str:
@@ -56,7 +55,7 @@ def _measure_groups(
             groups |= {"contacted": rows[rows["is_contacted"]], "not contacted": rows[~rows["is_contacted"]]}
         for student_group, members in groups.items():
             student_count = members["student_id"].nunique()
-            if student_count >= MIN_GROUP_SIZE:
+            if student_count >= FEWEST_PEOPLE:
                 about = {
                     "version_id": version_id,
                     "student_group": student_group,

@@ -16,5 +16,12 @@ class Training(Section):
     history_terms: int = Field(default=6, ge=1)
     # The transfer experiment pairs this many offerings with each other, so its time grows with the square.
     experiment_offerings: int = Field(default=8, ge=2)
-    # Only dapamt sees data that the early warning does not. Survey answers never feed a student's risk.
-    early_warning_inputs: tuple[Literal["transfer", "fig", "dapamt"], ...] = ("dapamt",)
+    # Whether card swipes and loans move a student's risk. Survey answers never do.
+    early_warning_inputs: tuple[Literal["swipes", "dapamt", "transfer", "fig"], ...] = ("swipes",)
+    # How many enrolments end in failure or withdrawal. It sets the risks' level until a term has finished.
+    usual_failure_share: float = Field(default=0.2, ge=0.01, le=0.9)
+
+    @property
+    def uses_swipes(self) -> bool:
+        """Naming `dapamt`, the family that reads the cards, says the same."""
+        return not {"swipes", "dapamt"}.isdisjoint(self.early_warning_inputs)

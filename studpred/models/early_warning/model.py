@@ -15,7 +15,7 @@ from studpred.models.early_warning.inputs import build_inputs, find_prior
 from studpred.models.early_warning.notes import find_sources, write_notes
 from studpred.models.early_warning.reasons import publish_reasons
 from studpred.models.early_warning.regression import apply_regression, fit_regression
-from studpred.models.early_warning.topics import TOPICS
+from studpred.models.early_warning.topics import TOPICS, list_topics
 from studpred.models.family import Model
 from studpred.settings import Settings
 
@@ -113,9 +113,9 @@ class EarlyWarning(Model):
         is_scored |= rows["earlier_courses"] > 0
         return rows[ENROLMENT_KEY].assign(
             risk=risk.where(is_scored),
-            **publish_reasons(rows, contributions, TOPICS),
+            **publish_reasons(rows, contributions, list_topics(rows)),
             basis=self.describe_basis(rows).where(is_scored),
-            note=write_notes(rows, used.set_axis(rows.index), used.columns),
+            note=write_notes(rows, used.set_axis(rows.index), ["activity", "work", "marks"]),
             not_scored_reason=is_scored.map({False: NOTHING_KNOWN}),
         )
 

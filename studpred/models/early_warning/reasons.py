@@ -3,7 +3,7 @@
 A topic is a reason only if the model says that it raises this student's risk and there is a known fact to show.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from inspect import signature
 
 import numpy as np
@@ -38,10 +38,19 @@ def write_reasons(
     for column, options in enumerate(wordings.values()):
         for choice, (_, write) in enumerate(options):
             positions = np.flatnonzero(is_given[:, column] & (choices[:, column] == choice))
-            facts = [rows[name].iloc[positions].tolist() for name in signature(write).parameters]
-            for position, *values in zip(positions, *facts, strict=True):
-                table[position, places[position, column]] = write(*values)
+            reasons = _write_each(write, rows, positions)
+            for position, place, reason in zip(positions, places[positions, column], reasons, strict=True):
+                table[position, place] = reason
     return [[reason for reason in reasons if reason] for reasons in table.tolist()]
+
+
+def _write_each(
+    write: pd.Series | Callable[..., Reason], rows: pd.DataFrame, positions: np.ndarray
+) -> list[Reason]:
+    if isinstance(write, pd.Series):
+        return [Reason(text) for text in write.iloc[positions]]
+    facts = [rows[name].iloc[positions].tolist() for name in signature(write).parameters]
+    return list(map(write, *facts)) if facts else [write()] * len(positions)
 
 
 def publish_reasons(rows: pd.DataFrame, contributions: pd.DataFrame, topics: Iterable[Topic]) -> pd.DataFrame:

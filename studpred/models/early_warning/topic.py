@@ -31,9 +31,9 @@ class Prior(NamedTuple):
     mean: float = 0
 
 
-# Whom a sentence is true of, and what writes it. The writer's parameters name the facts that it is given.
+# Whom a sentence is true of, and their sentences or what writes one. A writer's parameters name the facts it gets.
 # A comparison is false for a missing value, so no sentence cites one.
-Wording = tuple[pd.Series, Callable[..., Reason]]
+Wording = tuple[pd.Series, pd.Series | Callable[..., Reason]]
 # An input is 0, or missing, where there is nothing to remark on: the student is in the middle of the class, has
 # missed nothing, or the fact is not known. A text input becomes one for each of its values.
 Inputs = dict[str, pd.Series]
@@ -58,6 +58,17 @@ class Classes:
     @cached_property
     def work(self) -> pd.DataFrame:
         return load_work(self.warehouse, self.rows)
+
+    @cached_property
+    def term_students(self) -> pd.DataFrame:
+        """All the students of each term on each night, which `night_id` numbers."""
+        students = self.read("topics/students:in_term")
+        return students.assign(night_id=students.groupby(["term_code", "as_of"]).ngroup())
+
+    def spread(self, facts: pd.DataFrame) -> pd.DataFrame:
+        """Facts that were added to `term_students`, for each of the rows."""
+        key = ["term_code", "as_of", "student_id"]
+        return self.rows[key].join(facts.drop(columns="night_id").set_index(key), on=key).drop(columns=key)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,6 +99,8 @@ class Topic:
     watched: Mapping[str, str] = field(
         default_factory=dict
     )  # facts that the drift check watches, in plain words
+    # For a topic that is really several, such as the signals: those that these rows have.
+    split: "Callable[[pd.DataFrame], Iterable[Topic]] | None" = None
 
 
 def count(number: float, noun: str) -> str:

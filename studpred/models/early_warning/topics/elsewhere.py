@@ -7,18 +7,27 @@ import pandas as pd
 from studpred.models.early_warning.topic import Classes, Inputs, Prior, Reason, Topic, Wording, count
 from studpred.models.early_warning.topics.marks import MARK_GAP
 
-AVERAGED = ["missed_share", "mark_standing", "month_events_standing", "mean_mark", "class_mean_mark"]
+AVERAGED = [
+    "missed_share",
+    "mark_standing",
+    "month_events_standing",
+    "mean_mark",
+    "class_mean_mark",
+    "pass_margin",
+    "absence_standing",
+]
 
 
 def load(classes: Classes) -> pd.DataFrame:
     rows = classes.rows
-    own = rows[[*AVERAGED, "missed_count"]].astype(float)
+    own = rows[[*AVERAGED, "missed_count", "marked_share"]].astype(float)
     students = rows.groupby(["student_id", "as_of"]).ngroup()
     by_student = own.groupby(students)
     others = by_student.transform("count") - own.notna()
     sums = (by_student.transform("sum") - own.fillna(0)).where(others > 0)
     facts = (sums / others).assign(
         missed_count=sums["missed_count"],
+        marked_share=sums["marked_share"],
         fewest_class_marks=rows["fewest_class_marks"].groupby(students).transform("min"),
     )
     return facts.add_prefix("other_")

@@ -14,6 +14,8 @@ MARKED_SHARE = 0.1
 SMALL_CLASS = 10
 # Percentage points below the class that are worth a mention.
 MARK_GAP = 4
+# Where no pass mark is given, marks are measured from here. No sentence quotes it.
+USUAL_PASS_MARK = 50
 CENTRED = "centred_mark:"
 
 
@@ -21,7 +23,10 @@ def load(classes: Classes) -> pd.DataFrame:
     class_ids = classes.rows["class_id"]
     marks = summarise_marks(classes.work).reindex(class_ids.index)
     has_marks = marks["mark_count"].notna().groupby(class_ids).transform("mean") >= MARKED_SHARE
-    return marks.assign(has_marks=has_marks).join(centre_on_class(marks, class_ids).add_prefix(CENTRED))
+    return marks.assign(
+        has_marks=has_marks,
+        pass_margin=marks["mean_mark"] - classes.rows["pass_mark"].fillna(USUAL_PASS_MARK),
+    ).join(centre_on_class(marks, class_ids).add_prefix(CENTRED))
 
 
 def centre_on_class(marks: pd.DataFrame, class_ids: pd.Series) -> pd.DataFrame:

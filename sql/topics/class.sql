@@ -1,5 +1,5 @@
 -- How many of each class have withdrawn since the census, and its students times the share of the offering
--- in which they could have.
+-- in which they could have. Then its pass mark, if known.
 WITH class AS MATERIALIZED (
     SELECT
         term_code, course_code, as_of,
@@ -11,4 +11,5 @@ WITH class AS MATERIALIZED (
         AND (withdrawn_date <= least(as_of, as_of - day + %(census_days)s)) IS NOT TRUE
     GROUP BY term_code, course_code, as_of, day, length_days
 )
-SELECT row_id, class_withdrawals, class_exposure FROM cohort JOIN class USING (term_code, course_code, as_of)
+SELECT row_id, class_withdrawals, class_exposure, coalesce(pass_mark, %(pass_mark)s) AS pass_mark
+FROM cohort JOIN class USING (term_code, course_code, as_of) JOIN core.offerings USING (term_code, course_code)
