@@ -8,6 +8,20 @@ WHERE source = %(source)s AND dataset = %(dataset)s AND status = 'loaded' AND ro
 -- name: last_good_date
 SELECT max(as_of) FROM core.loads WHERE source = %(source)s AND dataset = %(dataset)s AND status = 'loaded'
 
+-- name: unsound
+-- Of each source's newest load, leaving aside one that is under way. Both steps are look-ups in an index.
+SELECT dataset, source
+FROM unnest(%(sources)s::text[]) AS listed (source)
+CROSS JOIN LATERAL (
+    SELECT started_at FROM core.loads
+    WHERE source = listed.source AND NOT is_import AND (status <> 'running' OR NOT core.is_running('ingest ' || source))
+    ORDER BY started_at DESC
+    LIMIT 1
+) AS newest
+JOIN core.loads USING (source, started_at)
+WHERE status <> 'loaded'
+ORDER BY dataset, source
+
 -- name: start
 INSERT INTO core.loads (source, dataset, is_import, as_of, status)
 SELECT %(source)s, dataset, %(is_import)s, %(as_of)s, 'running' FROM unnest(%(datasets)s::text[]) AS dataset

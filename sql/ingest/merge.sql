@@ -102,23 +102,6 @@ UNION ALL
 SELECT {key}, sum(event_count), %(source)s FROM {checked} WHERE filter IS NULL AND reason IS NULL AND NOT {is_summed}
 GROUP BY {key}
 
--- name: clear_import
-DELETE FROM {core} WHERE source = %(source)s
-
--- name: drop_known_events
--- The same export under another name must not count twice.
-UPDATE {checked} AS checked SET filter = 'already loaded from another source'
-WHERE filter IS NULL AND reason IS NULL AND EXISTS (SELECT FROM {core} AS held WHERE ({held_key}) = ({checked_key}))
-
--- name: cover_import
-DELETE FROM core.coverage
-WHERE dataset = %(dataset)s AND NOT EXISTS (SELECT FROM core.event_watermarks WHERE dataset = %(dataset)s)
-    AND NOT EXISTS (SELECT FROM {core} WHERE source <> %(source)s);
-INSERT INTO core.coverage (dataset, covered_date)
-SELECT %(dataset)s, generate_series(min(event_date), max(event_date), '1 day')::date
-FROM {checked} WHERE filter IS NULL AND reason IS NULL
-ON CONFLICT DO NOTHING
-
 -- name: analyze
 ANALYZE (SKIP_LOCKED) {core}
 

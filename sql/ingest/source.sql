@@ -7,6 +7,9 @@ SET LOCAL statement_timeout = %(timeout)s;
 -- The snapshot stays open while the warehouse merges.
 SET LOCAL idle_in_transaction_session_timeout = 0;
 
+-- name: is_standby
+SELECT pg_is_in_recovery()
+
 -- name: name_type
 SELECT format_type(%(type_code)s, NULL)
 

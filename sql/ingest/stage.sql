@@ -152,7 +152,7 @@ LIMIT 1000
 
 -- name: keep_sample
 DELETE FROM quarantine.rows WHERE source = %(source)s AND is_sample;
-INSERT INTO quarantine.rows (source, dataset, as_of, reason, student_id, row_values, is_sample)
-SELECT %(source)s, dataset, %(as_of)s, reason, student_id, row_values::jsonb, true
+INSERT INTO quarantine.rows (source, dataset, as_of, reason, student_id, id_system, row_values, is_sample)
+SELECT %(source)s, dataset, %(as_of)s, reason, student_id, %(source)s, row_values::jsonb, true
 FROM unnest(%(datasets)s::text[], %(reasons)s::text[], %(student_ids)s::text[], %(rows)s::text[])
     AS sample (dataset, reason, student_id, row_values)

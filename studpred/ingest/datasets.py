@@ -181,6 +181,11 @@ _DATASETS = (
             Column("max_score", "float8", default="100", bounds=(0, 1_000_000), note="100, if left out"),
             Column("due_date", "date"),
             POSITION,
+            Column(
+                "missed_when",
+                allowed=("overdue", "never"),
+                note="overdue: only past a due date; never: hand-ins cannot be seen",
+            ),
         ),
         references=("offering",),
         rules=(Rule("max_score is 0", "fact.max_score <> 0"),),

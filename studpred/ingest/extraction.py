@@ -12,8 +12,8 @@ from studpred.errors import StudpredError
 from studpred.ingest.datasets import DATASETS
 from studpred.ingest.description import FILTER, Column
 from studpred.ingest.feed import Feed
+from studpred.ingest.source import SourceDatabase
 from studpred.ingest.staging import Stage, join_sql, require_columns
-from studpred.sources.connections import SourceDatabase
 from studpred.warehouse.database import Database
 
 # PostgreSQL's type ids.

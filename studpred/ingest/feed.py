@@ -1,14 +1,10 @@
 """What a source supplies for each of its datasets."""
 
-import difflib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from psycopg2 import sql
-
-from studpred.errors import StudpredError
-from studpred.ingest.datasets import DATASETS
 
 PLACEHOLDER = "FROM your_table"
 
@@ -43,24 +39,3 @@ def is_starter(path: Path) -> bool:
 def list_queries(folder: Path) -> dict[str, Path]:
     """By dataset. Editors and archivers leave hidden copies."""
     return {path.stem: path for path in folder.glob("[!.]*.sql") if not is_starter(path)}
-
-
-def read_feeds(folder: Path) -> list[Feed]:
-    """A folder's `<dataset>.sql` files, in the order in which they load."""
-    paths = list_queries(folder)
-    if not paths:
-        raise StudpredError(f"{folder} holds no <dataset>.sql query. Correct `queries` in the settings.")
-    for name in paths.keys() - DATASETS.keys():
-        close = difflib.get_close_matches(name.lower(), DATASETS, 1)
-        raise StudpredError(
-            f"{paths[name]} is not named after a dataset. "
-            + (f"Is it {close[0]}.sql?" if close else f"The datasets are {', '.join(DATASETS)}.")
-        )
-    return [Feed(name, _read_select(paths[name])) for name in DATASETS if name in paths]
-
-
-def _read_select(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeError):
-        raise StudpredError(f"Cannot read {path} as UTF-8 text.") from None

@@ -69,17 +69,6 @@ def merge_events(stage: Stage, is_summed: sql.Composable = SEVERAL_EVENTS) -> No
         stage.execute("ingest/merge:analyze")
 
 
-def replace_imported_events(stage: Stage, *, is_summed: bool) -> None:
-    stage.execute("ingest/merge:take_turn")
-    stage.execute("ingest/merge:clear_import")
-    if not stage.fetch_value("ingest/merge:is_empty"):
-        known = stage.execute("ingest/merge:drop_known_events", **_qualify_columns(stage))
-        stage.result.filters["already loaded from another source"] += known
-        stage.result.rows_merged -= known
-    merge_events(stage, sql.Literal(is_summed))
-    stage.execute("ingest/merge:cover_import")
-
-
 def _qualify_columns(stage: Stage) -> dict[str, sql.SQL]:
     return {
         f"{table}_{part}": list_columns(columns, table)

@@ -14,7 +14,6 @@ from studpred.ingest.extraction import Extraction, enclose
 from studpred.ingest.merge import EVERYTHING, merge_snapshot
 from studpred.ingest.staging import Stage, join_sql
 from studpred.ingest.validation import validate
-from studpred.sources.connections import REGISTER
 from studpred.warehouse.database import Database
 
 PART = ("term_code", "course_code")
@@ -138,7 +137,7 @@ def _build_scope(stage: Stage, parts: list[Any]) -> sql.SQL:
 def _limit_removals(stage: Stage, removed: int) -> None:
     """A table caught in the middle of its own refresh must not empty the warehouse."""
     quality, name = stage.load.settings.quality, stage.dataset.name
-    is_emptied = not stage.result.rows_read and name in (*REGISTER, "enrolments")
+    is_emptied = not stage.result.rows_read and name in ("terms", "offerings", "students", "enrolments")
     if removed > (0 if is_emptied else quality.tolerated_rows):
         is_open = "known_until = 'infinity'" if stage.dataset.kind is Kind.VERSIONED else "true"
         total = removed + stage.fetch_value("ingest/merge:count_held", is_open=sql.SQL(is_open))

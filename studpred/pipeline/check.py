@@ -11,12 +11,14 @@ from typing import Literal
 from studpred.errors import StudpredError
 from studpred.ingest.datasets import DATASETS
 from studpred.ingest.extraction import Extraction
-from studpred.ingest.feed import Feed, is_starter
+from studpred.ingest.feed import Feed
 from studpred.ingest.load import Load
+from studpred.ingest.source import SourceDatabase
 from studpred.ingest.staging import REFERENCE_RULES
-from studpred.pipeline.ingest import find_feeds, load_feed, require_sources
+from studpred.pipeline.ingest import load_feed
 from studpred.settings import Settings
-from studpred.sources.connections import SourceDatabase
+from studpred.sources.connections import find_connector, open_source, require_sources
+from studpred.sources.queries import is_starter
 from studpred.warehouse.database import Database
 
 EXAMPLES = 3
@@ -68,11 +70,11 @@ def _check_source(load: Load, failed: set[str]) -> Iterator[Finding]:
     """Adds the datasets that could not be loaded to `failed`."""
     remaining: set[str] = set()
     try:
-        datasets, list_feeds = find_feeds(load.settings, load.source)
-        remaining.update(datasets)
+        connector = find_connector(load.settings, load.source)
+        remaining.update(connector.datasets)
         load.warehouse.execute("ingest/snapshots:forget", source=load.source)
-        with SourceDatabase(load.settings, load.source) as database:
-            for feed in list_feeds(load, database):
+        with open_source(load.settings, load.source) as database:
+            for feed in connector.list_feeds(load, database):
                 yield from _check_feed(load, database, feed, failed)
                 remaining.discard(feed.dataset)
     except StudpredError as error:

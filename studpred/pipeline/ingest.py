@@ -1,7 +1,7 @@
 """Extracts, validates and merges: each source, or each imported file, in one transaction."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from datetime import date
 from typing import TYPE_CHECKING
 
@@ -10,11 +10,11 @@ import psycopg2
 from studpred.errors import HeldBack, StudpredError
 from studpred.ingest.datasets import DATASETS
 from studpred.ingest.description import Kind
-from studpred.ingest.feed import Feed, read_feeds
+from studpred.ingest.feed import Feed
 from studpred.ingest.load import Load, LoadResult
+from studpred.ingest.source import SourceDatabase
 from studpred.settings import Settings
-from studpred.settings.sources import MOODLE
-from studpred.sources.connections import SourceDatabase, name_url_variable
+from studpred.sources.connections import find_connector, open_source, require_sources
 from studpred.sources.connections import list_sources as list_sources
 from studpred.warehouse.database import Database, describe_error
 
@@ -22,15 +22,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 log = logging.getLogger(__name__)
-FeedLister = Callable[[Load, SourceDatabase], Iterable[Feed]]
-
-
-def require_sources(settings: Settings) -> list[str]:
-    if sources := [source for wave in list_sources(settings) for source in wave]:
-        return sources
-    raise StudpredError(
-        f"There is no source. Set {name_url_variable(MOODLE)}, or adapt the queries that `studpred init` writes."
-    )
 
 
 def ingest(warehouse: Database, settings: Settings, as_of: date, *, is_thorough: bool = False) -> list[str]:
@@ -55,14 +46,14 @@ def ingest_source(
     """Takes in what is new, or nothing. A thorough load trusts neither fingerprints nor watermarks."""
     with warehouse.lock(f"ingest {source}"):
         load = Load(warehouse, settings, source, as_of, is_thorough=is_thorough)
-        datasets, list_feeds = find_feeds(settings, source)
-        load.record_start(datasets)
+        connector = find_connector(settings, source)
+        load.record_start(connector.datasets)
         try:
-            with SourceDatabase(settings, source) as database, warehouse.transaction():
+            with open_source(settings, source) as database, warehouse.transaction():
                 warehouse.execute("ingest/loads:hold_erasures")
                 if is_thorough:
                     warehouse.execute("ingest/snapshots:forget", source=source)
-                for feed in list_feeds(load, database):
+                for feed in connector.list_feeds(load, database):
                     log.info("  %s", load_feed(load, database, feed))
                 load.record_end("loaded")
         except (StudpredError, psycopg2.Error) as error:
@@ -70,18 +61,10 @@ def ingest_source(
     return _summarise(load)
 
 
-def find_feeds(settings: Settings, source: str) -> tuple[Sequence[str], FeedLister]:
-    """The datasets that a source may bring, and what gives their feeds, each once the one before is merged."""
-    if source == MOODLE:
-        from studpred.sources import moodle
-
-        return moodle.DATASET_NAMES, moodle.list_feeds
-    if source not in settings.sources:
-        raise StudpredError(
-            f"There is no source {source}. The sources are {', '.join(require_sources(settings))}."
-        )
-    feeds = read_feeds(settings.sources[source].queries)
-    return [feed.dataset for feed in feeds], lambda *_: feeds
+def find_unsound_datasets(warehouse: Database, settings: Settings) -> dict[str, str]:
+    """The datasets whose newest load did not succeed, each with the source that should have brought it."""
+    sources = [source for wave in list_sources(settings) for source in wave]
+    return dict(warehouse.fetch("ingest/loads:unsound", sources=sources))
 
 
 def load_feed(load: Load, database: SourceDatabase, feed: Feed) -> LoadResult:

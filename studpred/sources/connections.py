@@ -2,23 +2,21 @@
 
 import os
 import re
-import socket
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import Any
+from contextlib import suppress
+from urllib.parse import quote, urlencode
 
 import psycopg2
+from psycopg2.extensions import make_dsn
 
 from studpred.errors import StudpredError
-from studpred.ingest.feed import is_starter, list_queries
+from studpred.ingest.connector import Connector
+from studpred.ingest.source import BRIDGE, SUPPORTED
+from studpred.ingest.source import SourceDatabase as SourceDatabase
 from studpred.settings import Settings
 from studpred.settings.sources import MOODLE, Connection
-from studpred.warehouse.database import Database, describe_error
+from studpred.sources.queries import build_connector, is_starter, list_queries
 
 REGISTER = ("terms", "offerings", "students")
-# The server is given this long to report its own timeout, before the line is taken to be dead.
-GRACE_SECONDS = 2
 
 
 def list_sources(settings: Settings) -> tuple[list[str], list[str]]:
@@ -34,6 +32,35 @@ def list_sources(settings: Settings) -> tuple[list[str], list[str]]:
     if os.environ.get(name_url_variable(MOODLE)) or settings.moodle.connection_id:
         (rest if first else first).append(MOODLE)
     return list(dict.fromkeys(first)), rest
+
+
+def require_sources(settings: Settings) -> list[str]:
+    """In the order in which they load."""
+    if sources := [source for wave in list_sources(settings) for source in wave]:
+        return sources
+    raise StudpredError(
+        f"There is no source. Set {name_url_variable(MOODLE)}, or adapt the queries that `studpred init` writes."
+    )
+
+
+def find_connector(settings: Settings, source: str) -> Connector:
+    if source == MOODLE:
+        from studpred.sources import moodle
+
+        return Connector(MOODLE, moodle.DATASET_NAMES, moodle.list_feeds, True, True)
+    if source not in settings.sources:
+        raise StudpredError(
+            f"There is no source {source}. The sources are {', '.join(require_sources(settings))}."
+        )
+    return build_connector(source, settings.sources[source].queries)
+
+
+def open_source(settings: Settings, source: str) -> SourceDatabase:
+    url = find_source_url(settings, source)
+    if (scheme := re.match(r"([\w+]+)://", url)) and not scheme[1].startswith("postgres"):
+        raise StudpredError(f"The source {source} is a {scheme[1]} database. {SUPPORTED}. {BRIDGE}")
+    timeout_seconds = find_connection(settings, source).timeout_seconds
+    return SourceDatabase(source, url, settings.campus.time_zone, timeout_seconds)
 
 
 def name_url_variable(source: str) -> str:
@@ -54,77 +81,33 @@ def find_source_url(settings: Settings, source: str) -> str:
         raise StudpredError(
             f"The source {source} has no address. Set {variable}, or give it a connection_id in the settings."
         )
+    if url := find_airflow_url(connection_id):
+        return url
+    raise StudpredError(
+        f"Airflow has no connection {connection_id} for the source {source}. Add it, or set {variable}."
+    )
+
+
+def find_airflow_url(connection_id: str) -> str | None:
+    """Built from the connection's fields. Airflow's own URL packs its extras in a way that libpq refuses."""
     from airflow.sdk import Connection as AirflowConnection
     from airflow.sdk.exceptions import AirflowNotFoundException
 
     try:
-        return AirflowConnection.get(connection_id).get_uri()
+        found = AirflowConnection.get(connection_id)
     except AirflowNotFoundException:
-        raise StudpredError(
-            f"Airflow has no connection {connection_id} for the source {source}. Add it, or set {variable}."
-        ) from None
-
-
-class SourceDatabase(Database):
-    """Read only, on campus time, and seeing one state throughout. Any failure is one StudpredError."""
-
-    def __init__(self, settings: Settings, name: str) -> None:
-        self.name = name
-        self.timeout_seconds = find_connection(settings, name).timeout_seconds
-        super().__init__(find_source_url(settings, name), f"the source {name}")
-        self.execute(
-            "ingest/source:begin", time_zone=settings.campus.time_zone.key, timeout=f"{self.timeout_seconds}s"
-        )
-
-    def execute(self, query: str, /, **parameters: Any) -> int:
-        with self.watch():
-            return super().execute(query, **parameters)
-
-    def fetch(self, query: str, /, **parameters: Any) -> list[Any]:
-        with self.watch():
-            return super().fetch(query, **parameters)
-
-    def sever(self) -> None:
-        """Frees a thread that is waiting on this connection."""
-        with (
-            suppress(OSError, psycopg2.Error),
-            socket.socket(fileno=os.dup(self.connection.fileno())) as line,
-        ):
-            line.shutdown(socket.SHUT_RDWR)
-
-    @contextmanager
-    def watch(self) -> Iterator[None]:
-        """A frozen server or network cannot enforce the statement timeout, so this end does as well."""
-        is_late = threading.Event()
-
-        def give_up() -> None:
-            is_late.set()
-            self.sever()
-
-        timer = threading.Timer(self.timeout_seconds + GRACE_SECONDS, give_up)
-        timer.start()
-        try:
-            yield
-        except psycopg2.Error as error:
-            # psycopg2 gives a line that breaks during COPY no class of its own, and retries go by the class.
-            cause = error if error.pgcode else ConnectionError(describe_error(error))
-            raise StudpredError(self._explain(error, is_late.is_set())) from cause
-        finally:
-            timer.cancel()
-
-    def _explain(self, error: psycopg2.Error, is_late: bool) -> str:
-        cause, code = describe_error(error), error.pgcode or ""
-        if is_late or "statement timeout" in cause:
-            return (
-                f"The source {self.name} did not finish answering within {self.timeout_seconds} seconds. "
-                "See whether it is locked or overloaded, or raise its timeout_seconds."
-            )
-        if not code or code.startswith(("08", "57")):
-            return f"The connection to the source {self.name} was lost. Run the load again once it is back."
-        if code.startswith(("22", "P0")):  # these quote the value that caused them
-            cause = re.sub(r'".*"|(?<=: ).*', "(a value)", cause)
-        fix = {
-            "42501": f"Grant SELECT on it to the user {self.connection.info.user}.",
-            "25006": "A source's query may only read.",
-        }.get(code, error.diag.message_hint if code.startswith("42") else None)
-        return f"The source {self.name} answered: {cause}. {fix or 'Correct the query.'}"
+        return None
+    options = {"host": found.host, "port": found.port}
+    for name, value in found.extra_dejson.items():
+        # Some extras, such as `cursor`, are for Airflow's own hooks.
+        with suppress(psycopg2.ProgrammingError):
+            make_dsn(**{name: value})
+            options[name] = value
+    login, password, database = (
+        quote(part or "", safe="") for part in (found.login, found.password, found.schema)
+    )
+    query = urlencode(
+        {name: value for name, value in options.items() if value not in (None, "")}, quote_via=quote
+    )
+    scheme = "postgresql" if found.conn_type in (None, "", "generic", "postgres") else found.conn_type
+    return f"{scheme}://{login}{password and ':'}{password}{(login or password) and '@'}/{database}?{query}"

@@ -5,8 +5,8 @@ from pathlib import Path
 from studpred.errors import StudpredError
 from studpred.ingest.datasets import DATASETS
 from studpred.ingest.description import Column, Dataset
-from studpred.ingest.feed import PLACEHOLDER
 from studpred.paths import find_bundled
+from studpred.sources.queries import PLACEHOLDER
 
 FOLDERS = {
     "cards": ("identities", "swipes", "loans"),

@@ -90,7 +90,7 @@ def test_a_warehouse_that_fails_in_the_middle_of_a_copy_is_not_blamed_on_the_sou
             "left_date of students is text, but must be a date",
         ),
         ("SELECT * FROM pupils", 'relation "pupils" does not exist'),
-        ("SELECT full_name::int AS student_id FROM students", r"for type integer: \(a value\)"),
+        ("SELECT full_name::int AS student_id FROM students", "reported invalid text representation"),
         ("SELECT nextval('swipes_event_id_seq') AS student_id", "may only read"),
         ("SELECT pg_sleep(60)::text AS student_id", "within 1 seconds"),
     ],
