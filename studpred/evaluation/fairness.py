@@ -32,8 +32,13 @@ class GroupAudit:
 
 
 def audit_fairness(scored: pd.DataFrame, demographics: pd.DataFrame) -> list[GroupAudit]:
-    """`scored` has `student_id`, `as_of`, `risk` and `is_at_risk`. Each group is compared with everyone else."""
-    is_flagged = scored.groupby("as_of")["risk"].rank(pct=True) > 1 - FLAGGED_SHARE
+    """Compares each group with everyone else.
+
+    `scored` has `student_id`, `as_of`, `risk` and `is_at_risk`, and may say for itself who `is_flagged`.
+    """
+    is_flagged = scored.get("is_flagged")
+    if is_flagged is None:
+        is_flagged = scored.groupby("as_of")["risk"].rank(pct=True) > 1 - FLAGGED_SHARE
     students = sample_one_per_student(scored.assign(is_flagged=is_flagged.astype(float)))
     students = students.set_index("student_id")
     is_at_risk = students["is_at_risk"] == 1
