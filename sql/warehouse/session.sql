@@ -10,6 +10,15 @@ SET client_min_messages = warning;
 SET tcp_keepalives_idle = 60;
 SET tcp_keepalives_interval = 10;
 
+-- name: process
+SELECT pg_backend_pid()
+
+-- name: limit_waits
+SET lock_timeout = %(milliseconds)s
+
+-- name: describe
+SET application_name = %(application)s
+
 -- name: begin
 BEGIN
 
@@ -23,7 +32,14 @@ COMMIT
 ROLLBACK
 
 -- name: lock
-SELECT pg_advisory_lock(hashtextextended('studpred ' || %(name)s, 0))
+SELECT pg_advisory_lock(core.lock_key(%(name)s))
 
 -- name: unlock
-SELECT pg_advisory_unlock(hashtextextended('studpred ' || %(name)s, 0))
+SELECT pg_advisory_unlock(core.lock_key(%(name)s))
+
+-- name: lock_database
+-- Taken before there is a schema, so it cannot ask for a key. Any fixed number would do.
+SELECT pg_advisory_lock(7378413, 1)
+
+-- name: unlock_database
+SELECT pg_advisory_unlock(7378413, 1)

@@ -13,6 +13,7 @@ from rich.console import Console
 from rich.table import Table
 
 from studpred.local.postgres import EmbeddedPostgres, find_home
+from studpred.pipeline.tasks import choose_patience
 from studpred.settings import Settings, load_settings
 from studpred.warehouse.database import Database
 from studpred.warehouse.migrations import open_warehouse
@@ -60,6 +61,7 @@ def provide_warehouse_url() -> Iterator[str]:
 def open_session() -> Iterator[tuple[Database, Settings]]:
     settings = load_settings()
     with provide_warehouse_url() as url, open_warehouse(url) as warehouse:
+        warehouse.limit_waits(choose_patience(settings))
         yield warehouse, settings
 
 

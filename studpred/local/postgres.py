@@ -16,7 +16,7 @@ from platformdirs import user_data_path
 from psycopg2 import sql
 
 from studpred.errors import StudpredError
-from studpred.warehouse.database import Database
+from studpred.warehouse.database import SCHEMA_LOCK, Database
 
 SERVER_SETTINGS = """
 listen_addresses = '127.0.0.1'
@@ -79,7 +79,7 @@ class EmbeddedPostgres:
 
     def create_database(self, name: str, template: str = "template0") -> str:
         """Returns its URL. One that exists is left as it is."""
-        with self._connect() as server, server.lock("databases"):
+        with self._connect() as server, server.lock(SCHEMA_LOCK):
             if not server.fetch_value("warehouse/server:has_database", name=name):
                 identifiers = {"name": sql.Identifier(name), "template": sql.Identifier(template)}
                 server.execute("warehouse/server:create_database", **identifiers)

@@ -1,7 +1,6 @@
 """Tells people of a failed or stale run, through Airflow's notifiers."""
 
 import logging
-from collections.abc import Callable
 from functools import partial
 from pkgutil import resolve_name
 from typing import Any
@@ -19,7 +18,7 @@ TIMED_OUT = (
 logger = logging.getLogger(__name__)
 
 
-def list_notifiers(operations: Operations) -> list[Callable[[], BaseNotifier]]:
+def list_notifiers(operations: Operations) -> list[partial[BaseNotifier]]:
     """Imports each class, so that a mistyped one shows when the DAG is parsed, not on the night it is needed."""
     chosen = list(operations.notifiers)
     if operations.alert_emails:
@@ -37,7 +36,7 @@ def list_notifiers(operations: Operations) -> list[Callable[[], BaseNotifier]]:
                 raise TypeError(f"{build.func.__name__} is not an Airflow notifier")
     except (ImportError, AttributeError, TypeError, ValueError) as error:
         raise StudpredError(f"operations.notifiers: {error}. Mend it, or install its provider.") from None
-    return list(builders)
+    return builders
 
 
 def send_alert(operations: Operations, context: Any, text: str) -> None:
@@ -50,5 +49,8 @@ def send_alert(operations: Operations, context: Any, text: str) -> None:
     for build in list_notifiers(operations):
         try:
             build()({**context, **alert})
-        except Exception:
-            logger.exception("One notifier failed. The others are still tried.")
+        except Exception as error:
+            # Its message may quote a webhook's address, which is a secret.
+            logger.error(
+                "%s failed with %s. The others are still tried.", build.func.__name__, type(error).__name__
+            )

@@ -5,8 +5,8 @@ Importing this needs only pydantic and psycopg2, so that an Airflow without pand
 
 import faulthandler
 import logging
+import math
 import os
-import re
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -21,6 +21,7 @@ from studpred.settings import Settings, load_settings
 from studpred.threads import use_one_thread
 from studpred.warehouse.database import Database, describe_error
 from studpred.warehouse.migrations import open_warehouse
+from studpred.warehouse.waits import Patience
 
 PASSING_FAULTS = (
     psycopg2.OperationalError,
@@ -29,8 +30,6 @@ PASSING_FAULTS = (
     TimeoutError,
     MemoryError,
 )
-# libpq gives a refused login the same class as a server that is down, and no code.
-REFUSED_LOGIN = re.compile("authentication failed|no password supplied|pg_hba.conf|does not exist")
 STANDARD_ERROR = 2
 logger = logging.getLogger(__name__)
 
@@ -66,7 +65,15 @@ def find_warehouse_url(settings: Settings) -> str:
 def open_deployment() -> Iterator[tuple[Database, Settings]]:
     settings = load_deployment_settings()
     with open_warehouse(find_warehouse_url(settings)) as warehouse:
+        warehouse.limit_waits(choose_patience(settings))
         yield warehouse, settings
+
+
+def choose_patience(settings: Settings, limit_seconds: float = math.inf) -> Patience:
+    """Another step may take as long as any task may. Giving up before `limit_seconds` leaves time to say why."""
+    operations = settings.operations
+    longest_step_seconds = 60 * max(operations.training_timeout_minutes, operations.task_timeout_minutes)
+    return Patience(min(longest_step_seconds, 0.8 * limit_seconds), operations.lock_timeout_seconds)
 
 
 def run_steps(steps: Sequence[str], name: str | None, as_of: str, limit_seconds: float) -> Outcome:
@@ -77,6 +84,7 @@ def run_steps(steps: Sequence[str], name: str | None, as_of: str, limit_seconds:
     try:
         use_one_thread()
         with open_deployment() as (warehouse, settings):
+            warehouse.limit_waits(choose_patience(settings, limit_seconds))
             arguments = [warehouse, settings, *([name] if name else []), date.fromisoformat(as_of)]
             for step in steps:
                 result = resolve_name(f"studpred.pipeline.{step}")(*arguments)
@@ -91,9 +99,11 @@ def run_steps(steps: Sequence[str], name: str | None, as_of: str, limit_seconds:
 
 
 def describe_failure(error: Exception) -> str:
-    """One line with no student's data. Libraries' messages quote values, so only their place is logged."""
-    if isinstance(error, StudpredError | OSError | ImportError):
+    """One line with no secret and no student's data. Libraries' messages quote both, so only their place is logged."""
+    if isinstance(error, StudpredError | ImportError):
         return str(error)
+    if isinstance(error, OSError) and error.errno:
+        return os.strerror(error.errno) + (f": {error.filename}" if error.filename else "")
     if isinstance(error, psycopg2.Error) and not isinstance(error, psycopg2.DataError):
         return f"PostgreSQL reported: {describe_error(error)}"
     logger.error(
@@ -112,6 +122,6 @@ def may_pass(error: BaseException | None) -> bool:
     """Whether trying again could help: an outage passes, but bad data, settings and code do not."""
     while error:
         if isinstance(error, PASSING_FAULTS):
-            return not REFUSED_LOGIN.search(str(error))
+            return True
         error = error.__cause__ or error.__context__
     return False

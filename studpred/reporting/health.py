@@ -9,6 +9,7 @@ from typing import Any
 from studpred.models import EARLY_WARNING, MODEL_NAMES
 from studpred.settings import Settings
 from studpred.warehouse.database import Database
+from studpred.warehouse.waits import advise_on_holder, describe_holder
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,10 @@ class Health:
 
 
 def read_health(warehouse: Database, settings: Settings) -> Health:
+    waits = [
+        f"{holder.waiter} is waiting for a lock held by {describe_holder(holder)}. {advise_on_holder(holder)}"
+        for holder in warehouse.fetch("warehouse/waits:holders", pid=None)
+    ]
     with warehouse.transaction(is_snapshot=True):
         feeds = warehouse.fetch("reporting/health:feeds")
         sources = [
@@ -42,7 +47,7 @@ def read_health(warehouse: Database, settings: Settings) -> Health:
         if not sources:
             problems.append("Nothing has been loaded. Start with `studpred init` or `studpred import`.")
         return Health(
-            problems=[*problems, *_find_model_problems(warehouse, settings, models)],
+            problems=[*waits, *problems, *_find_model_problems(warehouse, settings, models)],
             list_date=warehouse.fetch_value("reporting/publish:newest_list"),
             sources=sources,
             models=models,

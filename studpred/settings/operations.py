@@ -22,6 +22,8 @@ class Operations(Section):
     nightly_time: time = time(4)
     task_timeout_minutes: float = Field(default=120, gt=0, le=10_000)
     training_timeout_minutes: float = Field(default=360, gt=0, le=10_000)
+    # The longest wait for a lock that a person or another program holds.
+    lock_timeout_seconds: float = Field(default=30, gt=0, le=86_400)
     # The newest published list may be this many days old before it counts as stale.
     stale_after_days: int = Field(default=2, ge=1)
     # Sent through Airflow's SMTP connection.

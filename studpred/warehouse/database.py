@@ -2,19 +2,25 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
+from contextlib import closing, contextmanager, nullcontext
+from functools import cache, partial
 from typing import Any, Self
 
 import psycopg2
 from psycopg2 import sql
+from psycopg2.extensions import TRANSACTION_STATUS_IDLE, TRANSACTION_STATUS_INTRANS
+from psycopg2.extensions import connection as Connection
+from psycopg2.extensions import cursor as Cursor
 from psycopg2.extras import NamedTupleCursor
 
 from studpred.errors import StudpredError
 from studpred.paths import find_bundled
+from studpred.warehouse.connecting import connect
+from studpred.warehouse.waits import LockWatch, Patience
 
-# Without these, a peer that vanishes leaves a task waiting for hours.
-CONNECTION_OPTIONS: dict[str, Any] = {"connect_timeout": 15, "keepalives_idle": 60, "keepalives_interval": 10}
+WAREHOUSE = "the warehouse"
+# The one lock that can be taken in a database whose schema is missing or old.
+SCHEMA_LOCK = "migrate"
 
 
 @cache
@@ -27,8 +33,48 @@ def read_query(name: str) -> str:
 
 
 def describe_error(error: psycopg2.Error) -> str:
-    """The first line only: PostgreSQL's detail and context lines quote row values."""
-    return error.diag.message_primary or str(error).strip().partition("\n")[0]
+    """The server's first line only: its detail and context lines quote row values, and libpq's own may quote a URL."""
+    if error.diag.message_primary:
+        return error.diag.message_primary
+    if isinstance(error, psycopg2.ProgrammingError | psycopg2.DataError):
+        return f"the driver raised {type(error).__name__}"
+    return "the connection was lost"
+
+
+class _WatchedConnection(Connection):
+    watch: LockWatch | None = None
+
+
+class _WatchedCursor(Cursor):
+    def execute(self, *arguments: Any, **options: Any) -> None:
+        with self._watching():
+            super().execute(*arguments, **options)
+
+    def copy_expert(self, *arguments: Any, **options: Any) -> None:
+        with self._watching():
+            super().copy_expert(*arguments, **options)
+
+    def _watching(self) -> Any:
+        assert isinstance(self.connection, _WatchedConnection)
+        return (
+            self.connection.watch.watching(self.connection.cancel) if self.connection.watch else nullcontext()
+        )
+
+
+class _NamedCursor(_WatchedCursor, NamedTupleCursor):
+    pass
+
+
+def _list_holders(url: str, pid: int) -> list[Any]:
+    with closing(connect(url, WAREHOUSE)) as second, second.cursor(cursor_factory=NamedTupleCursor) as cursor:
+        cursor.execute(read_query("warehouse/waits:holders"), {"pid": pid})
+        return cursor.fetchall()
+
+
+def _find_process(connection: Connection) -> int:
+    with connection.cursor() as cursor:
+        cursor.execute(read_query("warehouse/session:process"))
+        return cursor.fetchall()[0][0]
 
 
 class Database:
@@ -38,29 +84,35 @@ class Database:
     identifiers, fill its `{name}` marks.
     """
 
-    def __init__(self, url: str, label: str = "the warehouse") -> None:
+    def __init__(self, url: str, label: str = WAREHOUSE) -> None:
         # Airflow and SQLAlchemy name a driver in the scheme, which libpq does not know.
         self.url = re.sub(r"^postgres(ql)?(\+\w+)?://", "postgresql://", url)
-        try:
-            self.connection = psycopg2.connect(
-                self.url, application_name="studpred", client_encoding="UTF8", **CONNECTION_OPTIONS
-            )
-        except psycopg2.ProgrammingError:
-            # libpq's message repeats the URL, password included.
-            raise StudpredError(
-                f"The URL of {label} is malformed. Write postgresql://user:password@host:port/database."
-            ) from None
-        except psycopg2.OperationalError as error:
-            raise StudpredError(f"Cannot connect to {label}: {describe_error(error)}") from None
-        self.connection.autocommit = True
+        self.connection: Any = connect(
+            self.url, label, connection_factory=_WatchedConnection, cursor_factory=_WatchedCursor
+        )
         self._is_in_transaction = False
-        self.execute("warehouse/session:prepare")
+        self._is_session_checked = False
+        self._locks: list[str] = []
+        self.prepare_session()
+        if label == WAREHOUSE:
+            list_holders = partial(_list_holders, self.url, _find_process(self.connection))
+            self.connection.watch = LockWatch(list_holders)
+            self.limit_waits(Patience())
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.connection.close()
+
+    def prepare_session(self) -> None:
+        self.execute("warehouse/session:prepare")
+
+    def limit_waits(self, patience: Patience) -> None:
+        """Any statement that waits longer for a lock raises a `StudpredError` that names its holder."""
+        self.connection.watch.patience = patience
+        longest_seconds = max(patience.step_seconds, patience.outsider_seconds) + 60
+        self.execute("warehouse/session:limit_waits", milliseconds=int(longest_seconds * 1000))
 
     def render(self, query: str, /, **parameters: Any) -> str:
         """The named query with its parameters safely quoted in, since COPY takes no bound ones."""
@@ -82,7 +134,7 @@ class Database:
 
     def fetch(self, query: str, /, **parameters: Any) -> list[Any]:
         """A small result, as named tuples. Large ones go through `frames.read_frame`."""
-        with self.connection.cursor(cursor_factory=NamedTupleCursor) as cursor:
+        with self.connection.cursor(cursor_factory=_NamedCursor) as cursor:
             cursor.execute(self.render(query, **parameters))
             return cursor.fetchall()
 
@@ -112,9 +164,44 @@ class Database:
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
         """Waits for others who hold this name. Take it outside `transaction()`. A killed holder frees it."""
-        self.execute("warehouse/session:lock", name=name)
+        self._require_own_session()
+        suffix = "_database" if name == SCHEMA_LOCK else ""
+        with self._described_as(name):
+            self.execute(f"warehouse/session:lock{suffix}", name=name)
+            try:
+                yield
+            finally:
+                if not self.connection.closed:
+                    self.execute(f"warehouse/session:unlock{suffix}", name=name)
+
+    @contextmanager
+    def _described_as(self, name: str) -> Iterator[None]:
+        """Whoever waits for this connection is told its application name, such as "studpred train fig"."""
+        self._locks.append(name)
         try:
+            self.execute("warehouse/session:describe", application=f"studpred {name}")
             yield
         finally:
-            if not self.connection.closed:
-                self.execute("warehouse/session:unlock", name=name)
+            self._locks.pop()
+            if self.connection.info.transaction_status in (
+                TRANSACTION_STATUS_IDLE,
+                TRANSACTION_STATUS_INTRANS,
+            ):
+                self.execute(
+                    "warehouse/session:describe", application=" ".join(["studpred", *self._locks[-1:]])
+                )
+
+    def _require_own_session(self) -> None:
+        """Locks and temporary tables belong to a server process, which a pooler may hand round among clients."""
+        if self._is_session_checked:
+            return
+        # A pooler makes up the process id that it tells its clients.
+        if _find_process(self.connection) != self.connection.info.backend_pid:
+            with closing(connect(self.url, WAREHOUSE)) as other:
+                first, *others, last = map(_find_process, (self.connection, other, other, self.connection))
+            if first != last or first in others or len(set(others)) > 1:
+                raise StudpredError(
+                    "The warehouse is behind a pooler that shares sessions, such as PgBouncer in transaction mode, "
+                    "where two steps could hold one lock. Connect directly, or set pool_mode = session for it."
+                )
+        self._is_session_checked = True

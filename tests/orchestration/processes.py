@@ -13,7 +13,7 @@ from studpred.local.airflow_guard import kill_followers
 PATIENCE_SECONDS = 1500
 
 
-def wait_for(find, pause=lambda: time.sleep(1)):
+def wait_for(find, pause=lambda: time.sleep(0.2)):
     """The first truthy result of `find`."""
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not (found := find()):
