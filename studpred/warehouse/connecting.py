@@ -13,14 +13,9 @@ from psycopg2.extensions import parse_dsn
 
 from studpred.errors import StudpredError
 
-OPTIONS: dict[str, Any] = {
-    "application_name": "studpred",
-    "client_encoding": "UTF8",
-    # Without these, a peer that vanishes leaves a task waiting for hours.
-    "connect_timeout": 15,
-    "keepalives_idle": 60,
-    "keepalives_interval": 10,
-}
+OPTIONS: dict[str, Any] = {"application_name": "studpred", "client_encoding": "UTF8"}
+# Without these, a peer that vanishes leaves a task waiting for hours. A URL may set its own.
+DEFAULTS: dict[str, Any] = {"connect_timeout": 15, "keepalives_idle": 60, "keepalives_interval": 10}
 ESCAPING = "In a password, write / as %2F, @ as %40, ? as %3F, # as %23 and % as %25."
 # What libpq's message holds, and what we say. Trying again will not mend these.
 LASTING_CAUSES = {
@@ -54,7 +49,7 @@ def connect(url: str, label: str, **options: Any) -> Connection:
             f"The URL of {label} is malformed. Write postgresql://user:password@host:port/database. {ESCAPING}"
         )
     try:
-        connection = psycopg2.connect(url, **OPTIONS, **options)
+        connection = psycopg2.connect(**DEFAULTS | parse_dsn(url) | OPTIONS | options)
     except (psycopg2.Error, UnicodeError) as error:
         refusal = str(error)
     else:
