@@ -64,3 +64,21 @@ BEGIN
     END LOOP;
 END
 $$;
+
+CREATE TABLE publishing.last_contacts (
+    student_id text PRIMARY KEY,
+    last_contact_date date NOT NULL
+);
+INSERT INTO publishing.last_contacts
+SELECT student_id, last_contact_date FROM reporting.student_overview WHERE last_contact_date IS NOT NULL;
+
+-- False if someone holds the table so that it cannot even be read.
+CREATE FUNCTION publishing.try_reading_contacts() RETURNS boolean
+LANGUAGE plpgsql SET lock_timeout = '2s' AS $$
+BEGIN
+    LOCK TABLE reporting.contacts IN ACCESS SHARE MODE;
+    RETURN true;
+EXCEPTION WHEN lock_not_available THEN
+    RETURN false;
+END
+$$;

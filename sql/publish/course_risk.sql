@@ -1,10 +1,10 @@
 -- Every current enrolment, with the early warning's risk or why it has none, and the activity network's opinion.
 
-DELETE FROM reporting.course_risk;
-INSERT INTO reporting.course_risk (
+DELETE FROM publishing.course_risk;
+INSERT INTO publishing.course_risk (
     student_id, full_name, programme, adviser_id, adviser_name, term_code, course_code, course_title, as_of,
-    risk, band, rank, week_change, reasons, basis, note, not_scored_reason, model_version, is_baseline, is_provisional,
-    withdrawal_risk, transfer_risk, transfer_route, transfer_as_of, transfer_model_version, transfer_is_baseline
+    risk, band, rank, week_change, reasons, own_reasons, basis, note, not_scored_reason, model_version, is_baseline,
+    is_provisional, withdrawal_risk, transfer_risk, transfer_route, transfer_as_of, transfer_model_version, transfer_is_baseline
 )
 WITH warning AS (
     SELECT term_code, course_code, student_id, outputs, model.output(outputs, 'risk')::double precision AS risk
@@ -38,6 +38,7 @@ SELECT
     rank,
     round((ranked.risk - last_week.risk) * 1e6) / 1e6,
     model.output_lines(outputs, 'reasons'),
+    CASE WHEN outputs ? 'own_reasons' THEN model.output_lines(outputs, 'own_reasons') END,
     model.output(outputs, 'basis'),
     model.output(outputs, 'note'),
     CASE WHEN ranked.risk IS NULL THEN coalesce(

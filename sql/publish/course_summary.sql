@@ -1,7 +1,7 @@
 -- Each running offering, from tonight's course_risk.
 
-DELETE FROM reporting.course_summary;
-INSERT INTO reporting.course_summary (
+DELETE FROM publishing.course_summary;
+INSERT INTO publishing.course_summary (
     term_code, course_code, course_title, as_of, student_count, high_count, medium_count,
     average_risk, week_change, model_version, is_baseline
 )

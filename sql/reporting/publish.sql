@@ -26,10 +26,11 @@ UPDATE model.score_runs SET is_published = true WHERE run_id = ANY (%(run_ids)s)
 UPDATE publishing.families SET published_date = as_of
 FROM model.score_runs AS run WHERE run_id = ANY (%(run_ids)s) AND run.family = families.family
 
--- name: open_students
+-- name: prefer_whole_joins
 -- Tonight's rows are in no statistics yet, so the planner would take joins of whole tables for look-ups.
-SET LOCAL enable_nestloop = off;
+SET LOCAL enable_nestloop = off
 
+-- name: open_students
 CREATE TEMPORARY TABLE studying AS
 SELECT student_id, full_name, programme, adviser_id, adviser_name
 FROM (
@@ -39,7 +40,8 @@ FROM (
     EXCEPT
     SELECT student_id FROM core.opt_outs
 ) AS published
-LEFT JOIN core.students USING (student_id)
+LEFT JOIN (SELECT student_id, full_name FROM core.students) AS student USING (student_id)
+LEFT JOIN publishing.first_advisers USING (student_id)
 LEFT JOIN (
     SELECT DISTINCT ON (student_id) student_id, programme
     FROM core.profiles_as_of(%(as_of)s) JOIN core.terms USING (term_code)
@@ -47,6 +49,14 @@ LEFT JOIN (
     ORDER BY student_id, start_date DESC, term_code
 ) AS latest USING (student_id);
 ANALYZE studying (student_id);
+
+-- name: try_reading_contacts
+SELECT publishing.try_reading_contacts()
+
+-- name: contacts_holder
+SELECT string_agg(DISTINCT format('%s (process %s)', usename, pid), ', ')
+FROM pg_locks JOIN pg_stat_activity USING (pid)
+WHERE relation = 'reporting.contacts'::regclass AND database = datid AND datname = current_database() AND mode = 'AccessExclusiveLock'
 
 -- name: close_students
 DROP TABLE pg_temp.studying

@@ -10,34 +10,17 @@ FROM pg_class JOIN pg_attribute ON attrelid = pg_class.oid
 WHERE relnamespace = 'reporting'::regnamespace AND relkind IN ('r', 'v') AND attnum > 0 AND NOT attisdropped
 ORDER BY relname, attnum
 
--- name: chosen_students
-SELECT * FROM reporting.student_overview
-WHERE (%(adviser)s::text IS NULL OR adviser_id = %(adviser)s)
-    AND (%(programme)s::text IS NULL OR programme = %(programme)s)
+-- name: set_scope
+SELECT set_config('studpred.staff_id', coalesce(%(adviser)s, ''), true), set_config('studpred.programme', coalesce(%(programme)s, ''), true)
 
--- name: has_students
-SELECT EXISTS ({students})
+-- name: is_anyone_in_scope
+SELECT EXISTS (SELECT FROM reporting.scope_students()) OR EXISTS (SELECT FROM reporting.scope_classes())
 
--- name: all_rows
-SELECT * FROM {table}
+-- name: staff_name
+SELECT reporting.scope_staff_name()
 
--- name: rows_by_student
-SELECT * FROM {table} WHERE student_id IN (SELECT student_id FROM ({students}) AS chosen)
-
--- name: rows_by_course
-SELECT * FROM {table}
-WHERE course_code IN (SELECT taken.course_code FROM reporting.course_risk AS taken JOIN ({students}) AS chosen USING (student_id))
-
--- name: classes
--- As for an adviser's login: a class is left out when fewer than five of its students lie outside the scope.
-SELECT summary.*
-FROM reporting.course_summary AS summary
-JOIN (
-    SELECT taken.term_code, taken.course_code, count(taken.risk) AS own_count
-    FROM reporting.course_risk AS taken JOIN ({students}) AS chosen USING (student_id)
-    GROUP BY taken.term_code, taken.course_code
-) AS own USING (term_code, course_code)
-WHERE (student_count - own_count BETWEEN 1 AND 4) IS NOT TRUE
+-- name: rows
+SELECT * FROM {table} WHERE {rule}
 
 -- name: count
 SELECT count(*) FROM (SELECT FROM ({rows}) AS chosen LIMIT %(limit)s) AS counted

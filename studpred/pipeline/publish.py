@@ -23,6 +23,7 @@ from studpred.anonymity import FEWEST_PEOPLE
 from studpred.errors import StudpredError
 from studpred.features.cohort import choose_running, load_cohort
 from studpred.models import LISTINGS, Listing
+from studpred.pipeline.journal import recorded
 from studpred.settings import Settings
 from studpred.warehouse.database import Database
 from studpred.warehouse.migrations import record_titles
@@ -30,9 +31,10 @@ from studpred.warehouse.migrations import record_titles
 # Whoever else changes the reporting tables, as erasure does, holds this lock too.
 PUBLISH_LOCK = "publish"
 # These draw on the families' tables, so they are filled last, on each night that has a list.
-DERIVED_TABLES = ("course_summary", "student_overview")
+DERIVED_TABLES = ("course_summary", "student_overview", "places")
 
 
+@recorded("publish")
 def publish(warehouse: Database, settings: Settings, as_of: date) -> str:
     """Publishes each family's newest scores up to `as_of`, and returns a sentence on what was done.
 
@@ -86,6 +88,7 @@ def _open_students(
     """`cohort` and `studying` exist within the block. Gives the number of enrolments."""
     between_terms = [listing for listing in LISTINGS if listing.between_terms]
     cohort = load_cohort(warehouse, choose_running(warehouse, settings, as_of))
+    warehouse.execute("reporting/publish:prefer_whole_joins")
     warehouse.execute(
         "reporting/publish:open_students",
         as_of=as_of,
@@ -110,6 +113,7 @@ def _publish_tables(
     ]
 
     parameters = _gather_parameters(settings, as_of, runs)
+    remarks = _copy_contacts(warehouse, as_of)
     # A family that has never scored still fills its tables: course_risk then says why nobody has a risk.
     for listing in due:
         for table in listing.tables if has_list else listing.between_terms:
@@ -138,7 +142,16 @@ def _publish_tables(
             sentences.append(f"{listing.name} keeps its predictions of {run.as_of}.")
         elif run and not has_list:
             sentences.append(f"Published {listing.title.lower()} of {as_of}.")
-    return " ".join(sentences)
+    return " ".join(sentences + remarks)
+
+
+def _copy_contacts(warehouse: Database, as_of: date) -> list[str]:
+    """Readers may write to the contacts, and so may lock them. The list goes out all the same, with a remark."""
+    if warehouse.fetch_value("reporting/publish:try_reading_contacts"):
+        warehouse.execute("publish/last_contacts", as_of=as_of)
+        return []
+    holder = warehouse.fetch_value("reporting/publish:contacts_holder") or "a reader"
+    return [f"Contacts since the last list were not counted, because {holder} has locked reporting.contacts."]
 
 
 def _list_run_ids(listings: Sequence[Listing], runs: dict[str, Any]) -> list[int]:

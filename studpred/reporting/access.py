@@ -1,76 +1,70 @@
-"""Lets existing database logins read the reporting tables, as registry staff or as advisers."""
+"""Lets existing database logins read this warehouse's reporting tables, and no other's.
+
+A grant is a row in the warehouse and the right to open its `reporting` schema. It uses no role, since roles belong
+to the whole server. Members of `studpred_registry` see every student, unless a grant or a revoke says otherwise.
+"""
 
 from collections.abc import Sequence
 from typing import Any
 
 from psycopg2 import sql
-from psycopg2.errors import InsufficientPrivilege
 
 from studpred.errors import StudpredError
+from studpred.reporting.rules import admit_readers
 from studpred.warehouse.database import Database
-
-REGISTRY = "studpred_registry"
-ADVISER = "studpred_adviser"
 
 
 def grant_registry(warehouse: Database, login: str) -> None:
-    _set_access(warehouse, login, REGISTRY, ())
+    _set_access(warehouse, login, is_registry=True)
 
 
-def grant_adviser(warehouse: Database, login: str, advisers: Sequence[str]) -> None:
-    """From now on the login sees these advisers' students, and no others."""
-    if unknown := warehouse.fetch_value("reporting/access:unknown_advisers", advisers=list(advisers)):
+def grant_staff(warehouse: Database, login: str, staff_ids: Sequence[str]) -> None:
+    """From now on the login sees what these members of staff look after, and nothing else."""
+    unknown = warehouse.fetch_value("reporting/access:unknown_staff", staff_ids=list(staff_ids))
+    if unknown is not None:
         raise StudpredError(
-            f"No student has the adviser {unknown!r}. Give an adviser_id from the student records."
+            f"No student has the adviser {unknown!r}, and nobody in the staff dataset has that id. "
+            "Give an adviser_id from the student records, or a staff_id."
         )
-    _set_access(warehouse, login, ADVISER, advisers)
+    _set_access(warehouse, login, staff_ids=staff_ids)
 
 
 def revoke_access(warehouse: Database, login: str) -> None:
-    _set_access(warehouse, login, None, ())
+    has_been_dropped = not warehouse.fetch("reporting/access:find_login", login=login)
+    if not (has_been_dropped and warehouse.execute("reporting/access:forget", login=login)):
+        _set_access(warehouse, login)
 
 
 def list_readers(warehouse: Database) -> list[Any]:
-    """Each `login`, with `is_registry` and its `advisers`."""
+    """Each `login`, with `is_registry`, its `staff_ids`, and `is_by_role` when only a server role lets it in."""
     return warehouse.fetch("reporting/access:list")
 
 
-def _set_access(warehouse: Database, login: str, role: str | None, advisers: Sequence[str]) -> None:
+def do_lecturers_see_names(warehouse: Database) -> bool:
+    return warehouse.fetch_value("reporting/access:do_lecturers_see_names")
+
+
+def choose_for_lecturers(warehouse: Database, *, see_names: bool) -> None:
+    warehouse.execute("reporting/access:choose_for_lecturers", see_names=see_names)
+
+
+def _set_access(
+    warehouse: Database, login: str, *, is_registry: bool = False, staff_ids: Sequence[str] = ()
+) -> None:
     with warehouse.lock("access"), warehouse.transaction():
-        if not warehouse.fetch_value("reporting/access:admit_readers"):
+        is_unrestricted = warehouse.fetch_value("reporting/access:find_login", login=login)
+        if is_unrestricted is None:
             raise StudpredError(
-                "The warehouse's owner may not create roles. Ask the database administrator to run "
-                f"`CREATE ROLE {REGISTRY}; CREATE ROLE {ADVISER};`, then try again."
+                f"There is no database login called {login!r}. Create it first, with `createuser --pwprompt`."
             )
-        for name, is_member in _read_memberships(warehouse, login).items():
-            if is_member != (name == role):
-                _change_membership(warehouse, "revoke" if is_member else "grant", name, login)
-        if any(is_member and name != role for name, is_member in _read_memberships(warehouse, login).items()):
+        if is_unrestricted:
             raise StudpredError(
-                f"{login} has access through another role, so nothing was changed. "
-                "Ask the database administrator to take it out of that role."
+                f"{login} owns the warehouse, bypasses row security or may read all data. Use an ordinary login."
             )
-        warehouse.execute("reporting/access:map_advisers", login=login, advisers=list(advisers))
-
-
-def _read_memberships(warehouse: Database, login: str) -> dict[str, bool]:
-    found = warehouse.fetch("reporting/access:find_login", login=login)
-    if not found:
-        raise StudpredError(
-            f"There is no database login called {login!r}. Create it first, with `createuser --pwprompt`."
+        warehouse.execute(
+            "reporting/access:record", login=login, is_registry=is_registry, staff_ids=sorted(set(staff_ids))
         )
-    if found[0].is_unrestricted:
-        raise StudpredError(f"{login} owns the warehouse or bypasses row security. Use an ordinary login.")
-    return {REGISTRY: found[0].is_registry, ADVISER: found[0].is_adviser}
-
-
-def _change_membership(warehouse: Database, action: str, role: str, login: str) -> None:
-    names = {"role": sql.Identifier(role), "member": sql.Identifier(login)}
-    try:
-        warehouse.execute(f"reporting/access:{action}", **names)
-    except InsufficientPrivilege:
-        statement = warehouse.render(f"reporting/access:{action}", **names).strip()
-        raise StudpredError(
-            f"The warehouse's owner may not {action} {role}. "
-            f"Ask the database administrator to run `{statement}`, then try again."
-        ) from None
+        warehouse.execute("reporting/access:shut_out", login=sql.Identifier(login))
+        if is_registry or staff_ids:
+            warehouse.execute("reporting/rules:admit", login=sql.Identifier(login))
+        admit_readers(warehouse)

@@ -1,4 +1,4 @@
-"""Finds the reporting tables, and the part of each that concerns one adviser or programme.
+"""Finds the reporting tables, and the part of each that concerns one member of staff or programme.
 
 Nothing here reads outside the `reporting` schema, so it all works with a reader's own login.
 """
@@ -11,14 +11,15 @@ from typing import Any
 from psycopg2 import sql
 
 from studpred.errors import StudpredError
+from studpred.reporting.rules import SCOPE, write_row_rule
 from studpred.warehouse.database import Database
 
 
 @dataclass(frozen=True)
 class Scope:
-    """The current students of one adviser, of one programme, or of both. The default is everyone."""
+    """The students of one member of staff, of one programme, or of both. The default is everyone."""
 
-    adviser: str | None = None
+    adviser: str | None = None  # any staff id
     programme: str | None = None
 
     @property
@@ -41,31 +42,29 @@ def read_watchlist(warehouse: Database, limit: int) -> list[Any]:
 
 
 def select_rows(warehouse: Database, scope: Scope) -> dict[str, sql.SQL]:
-    """A SELECT for each table: of the scope's students, else of their courses, else of everything."""
-    students = sql.SQL(warehouse.render("reporting/tables:chosen_students", **asdict(scope)))
-    if scope.is_limited and not warehouse.fetch_value("reporting/tables:has_students", students=students):
+    """A SELECT for each table, of what a login for the scope would read.
+
+    Call it in the transaction that runs them. Until that ends, or the next call, every query's ranks and class
+    figures are the scope's too.
+    """
+    warehouse.execute("reporting/tables:set_scope", **asdict(scope))
+    if scope.is_limited and not warehouse.fetch_value("reporting/tables:is_anyone_in_scope"):
         wanted = " and ".join(
             f"{name} {value!r}" for name, value in asdict(scope).items() if value is not None
         )
         raise StudpredError(
-            f"No current student has {wanted}. Give an adviser_id or programme from reporting.student_overview."
+            f"No current student has {wanted}. "
+            "Give a staff_id, or an adviser_id or programme from reporting.student_overview."
         )
-    return {
-        table: sql.SQL(
-            warehouse.render(
-                f"reporting/tables:{_choose_rows(table, columns) if scope.is_limited else 'all_rows'}",
-                table=sql.Identifier("reporting", table),
-                students=students,
-            )
-        )
-        for table, columns in read_columns(warehouse).items()
-    }
+    selects = {}
+    for table, columns in read_columns(warehouse).items():
+        names = [column.name for column in columns]
+        rule = write_row_rule(warehouse, table, names, SCOPE) if scope.is_limited else None
+        parts = {"table": sql.Identifier("reporting", table), "rule": rule or sql.SQL("true")}
+        selects[table] = sql.SQL(warehouse.render("reporting/tables:rows", **parts))
+    return selects
 
 
-def _choose_rows(table: str, columns: list[Any]) -> str:
-    names = {column.name for column in columns}
-    if table == "course_summary":
-        return "classes"
-    if "student_id" in names:
-        return "rows_by_student"
-    return "rows_by_course" if "course_code" in names else "all_rows"
+def find_staff_name(warehouse: Database) -> str | None:
+    """Of the member of staff whom `select_rows` was last given in this transaction."""
+    return warehouse.fetch_value("reporting/tables:staff_name")

@@ -3,6 +3,7 @@
 from studpred.errors import StudpredError
 from studpred.models import FAMILY_TITLES
 from studpred.paths import find_bundled
+from studpred.reporting.rules import apply_rules, list_relations
 from studpred.warehouse.database import Database
 
 
@@ -22,9 +23,12 @@ def migrate(warehouse: Database) -> list[str]:
     """Applies every pending migration, or none. Returns their names."""
     with warehouse.lock("migrate"), warehouse.transaction():
         pending = list_pending(warehouse)
+        earlier_relations = list_relations(warehouse)
         for name in pending:
             warehouse.execute(f"migrations/{name}")
             warehouse.execute("warehouse/migrations:record", name=name)
+        if pending:
+            apply_rules(warehouse, list_relations(warehouse) - earlier_relations)
         record_titles(warehouse)
     return pending
 

@@ -11,7 +11,7 @@ at_each_write = pytest.mark.parametrize(
         ("ingest", "core.daily_activity"),
         ("train", "model.promotions"),
         ("score", "model.scores"),
-        ("score", "reporting.student_overview"),
+        ("score", "publishing.student_overview"),
     ],
 )
 

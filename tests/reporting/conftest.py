@@ -40,7 +40,7 @@ def connect_as():
             if seen == ("registry",):
                 access.grant_registry(warehouse, login)
             elif seen:
-                access.grant_adviser(warehouse, login, seen)
+                access.grant_staff(warehouse, login, seen)
             url = urlsplit(warehouse.url)
             netloc = f"{login}:{password}@{url.hostname}:{url.port}"
             return connections.enter_context(Database(url._replace(netloc=netloc).geturl()))

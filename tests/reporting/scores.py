@@ -84,6 +84,8 @@ def store_risks(warehouse, as_of, risks, term=TERM):
         key if isinstance(key, tuple) else (key, "MATH"): {
             "risk": risk,
             "reasons": ["Has not handed in Essay 2", "Was last online 9 days ago"] if risk else [],
+            "own_reasons": ["Has not handed in Essay 2"] if risk else [],
+            "withdrawal_risk": risk and risk / 2,
             "basis": "this course's history",
             "note": None,
             "is_provisional": False,

@@ -1,26 +1,29 @@
 """Who sees what, found by connecting as each kind of reader."""
 
+import re
+
+import psycopg2
 import pytest
 from psycopg2.errors import InsufficientPrivilege
 
 from studpred.errors import StudpredError
 from studpred.reporting import access
+from studpred.reporting.rules import apply_rules
 from studpred.warehouse.database import Database
-from studpred.warehouse.migrations import migrate
+from studpred.warehouse.migrations import open_warehouse
+from tests.campus_fixtures import find_name
 from tests.reporting.scores import (
     ANNS,
     BOBS,
     NIGHT,
     enrol,
     list_tables,
+    on_day,
     publish_risks,
     read_column,
     read_everything,
-    store_other_families,
 )
 from tests.support import query
-
-STUDENT_TABLES = ("contacts", "course_risk", "grade_forecast", "term_outlook", "student_overview")
 
 
 def find_login(database):
@@ -40,41 +43,45 @@ def find_leaks(adviser):
 def test_the_pipeline_needs_no_superuser(published):
     rights = query(published, "SELECT rolsuper, rolbypassrls FROM pg_roles WHERE rolname = current_user")
     assert rights == [(False, False)]
-    assert all(read_everything(published).values())
 
 
 def test_registry_staff_see_all_of_reporting(published, connect_as):
     assert read_everything(connect_as(published, "registry")) == read_everything(published)
 
 
-def test_an_adviser_sees_their_own_students_in_every_table_and_view(published, connect_as):
-    ann = connect_as(published, "ann")
-    assert not find_leaks(ann)
-    assert read_everything(ann) == {
-        table: [
-            row
-            for row in rows
-            if getattr(row, "student_id", ANNS[0]) in ANNS and getattr(row, "course_code", None) != "ART"
-        ]
-        for table, rows in read_everything(published).items()
-    }
-
-
 def test_broken_row_security_would_be_noticed(published, connect_as):
     ann = connect_as(published, "ann")
-    for table, kind, damage, repair in [
+    assert not find_leaks(ann)
+    for name, damage, repair in [
         *(
-            (table, "TABLE", "DISABLE ROW LEVEL SECURITY", "ENABLE ROW LEVEL SECURITY")
-            for table in (*STUDENT_TABLES, "course_summary")
+            (f"TABLE {table}", "DISABLE ROW LEVEL SECURITY", "ENABLE ROW LEVEL SECURITY")
+            for table in ("reporting.contacts", "publishing.course_risk", "publishing.course_summary")
         ),
-        *(
-            (view, "VIEW", "RESET (security_invoker)", "SET (security_invoker)")
-            for view in ("student_watchlist", "risk_history")
-        ),
+        ("VIEW reporting.risk_history", "RESET (security_invoker)", "SET (security_invoker)"),
     ]:
-        query(published, f"ALTER {kind} reporting.{table} {damage}")
-        assert table in find_leaks(ann)
-        query(published, f"ALTER {kind} reporting.{table} {repair}")
+        query(published, f"ALTER {name} {damage}")
+        assert name.partition(".")[2] in find_leaks(ann)
+        query(published, f"ALTER {name} {repair}")
+
+
+def test_what_a_migration_adds_is_guarded_and_what_others_add_stays_closed(published, connect_as):
+    ann = connect_as(published, "ann")
+    query(
+        published,
+        """
+        CREATE TABLE reporting.new_table AS SELECT student_id FROM core.students;
+        CREATE VIEW reporting.new_view AS SELECT student_id FROM core.students;
+        CREATE VIEW reporting.new_courses AS SELECT course_code FROM core.offerings;
+        CREATE VIEW reporting.analysts_own AS SELECT full_name FROM core.students
+        """,
+    )
+    for _ in range(2):
+        apply_rules(published, ["new_table", "new_view", "new_courses"])
+    for table in ("new_table", "new_view"):
+        assert set(read_column(ann, table, "1")) == set(ANNS)
+    assert query(ann, "SELECT * FROM reporting.new_courses") == [("MATH",)]
+    with pytest.raises(InsufficientPrivilege):
+        query(ann, "SELECT * FROM reporting.analysts_own")
 
 
 @pytest.mark.parametrize("seen", [("registry",), ("ann",), ()])
@@ -92,16 +99,16 @@ def test_no_reader_reaches_anything_else(published, connect_as, seen):
             query(reader, f"SELECT FROM {table}")
 
 
-@pytest.mark.parametrize(("seen", "writable"), [("registry", []), ("ann", ["contacts"])])
-def test_readers_change_nothing_but_an_advisers_contacts(published, connect_as, seen, writable):
+@pytest.mark.parametrize("seen", ["registry", "ann"])
+def test_readers_change_nothing_but_contacts(published, connect_as, seen):
     reader = connect_as(published, seen)
     may_write = (
         "SELECT has_any_column_privilege(%s, 'INSERT, UPDATE') OR has_table_privilege(%s, 'DELETE, TRUNCATE')"
     )
     tables = list_tables(published)
-    assert [
-        table for table in tables if query(reader, may_write, *[f"reporting.{table}"] * 2)[0][0]
-    ] == writable
+    assert [table for table in tables if query(reader, may_write, *[f"reporting.{table}"] * 2)[0][0]] == [
+        "contacts"
+    ]
 
 
 def test_an_adviser_records_contacts_for_their_own_students_only(published, connect_as):
@@ -123,93 +130,118 @@ def test_a_change_of_adviser_takes_effect_at_once(published, connect_as):
     assert "007" in read_column(bob, "risk_history", "risk")
 
 
-def test_class_figures_are_withheld_when_an_adviser_could_subtract_their_own(warehouse, connect_as):
-    advisers = dict.fromkeys("abcde", "ann") | {"f": "bob"}
-    enrol(warehouse, advisers)
-    publish_risks(warehouse, NIGHT, dict.fromkeys(advisers, 0.5))
-    for seen, count in [(["ann"], 0), (["bob"], 1), (["ann", "bob"], 1), (["registry"], 1)]:
-        assert len(query(connect_as(warehouse, *seen), "SELECT * FROM reporting.course_summary")) == count
+def test_registry_staff_record_a_contact_with_anyone_and_change_only_their_own(published, connect_as):
+    registry = connect_as(published, "registry")
+    before = read_column(published, "contacts", "contact_date")
+    query(registry, "INSERT INTO reporting.contacts (student_id) VALUES ('007'), (%s)", BOBS[0])
+    assert set(read_column(published, "contacts", "contact_date")) == {"007", BOBS[0], *before}
+    query(registry, "DELETE FROM reporting.contacts")
+    assert read_column(published, "contacts", "contact_date") == before
 
 
-def test_a_grant_replaces_the_last_and_a_revoke_ends_it(published, connect_as):
-    reader = connect_as(published, "registry")
+def test_a_grant_replaces_the_last_and_a_revoke_ends_it(published, connect_as, run_studpred):
+    reader = connect_as(published)
     login = find_login(reader)
-    access.grant_adviser(published, login, ["bob"])
-    assert set(read_column(reader, "student_overview", "risk")) == set(BOBS)
-    assert (login, False, "bob") in access.list_readers(published)
-    access.revoke_access(published, login)
+
+    def run(*arguments):
+        result = run_studpred("access", *arguments, STUDPRED_DATABASE_URL=published.url)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    # A BI tool keeps its statements prepared, and their plans must not outlive the grant.
+    run("grant", login, "--adviser", "ann")
+    query(reader, "PREPARE kept AS SELECT student_id FROM reporting.student_overview")
+    for arguments, students in [(["--registry"], ANNS + BOBS), (["--staff", "bob"], BOBS)]:
+        query(reader, "EXECUTE kept")
+        run("grant", login, *arguments)
+        assert {row.student_id for row in query(reader, "EXECUTE kept")} == set(students)
+    assert re.search(f"{login} +the students of bob", run("list"))
+    run("revoke", login)
+    assert login not in run("list")
     with pytest.raises(InsufficientPrivilege):
         read_column(reader, "student_overview", "risk")
-    # The role alone, with no adviser named, shows nobody.
-    query(published, f"GRANT studpred_adviser TO {login}")
-    assert not read_column(reader, "student_overview", "risk")
+    query(published, f"DROP ROLE {login}")
 
 
 def test_a_grant_that_could_not_hold_is_refused(published, connect_as):
-    login = find_login(connect_as(published))
-    query(published, f"CREATE ROLE {login}_office IN ROLE studpred_registry ROLE {login}")
     for name, adviser, cause in [
-        (login, "anne", "No student has the adviser 'anne'"),
+        (find_login(connect_as(published)), "anne", "No student has the adviser 'anne'"),
         ("nobody here", "ann", "no database login"),
         (find_login(published), "ann", "owns the warehouse"),
-        (login, "ann", "through another role"),
     ]:
         with pytest.raises(StudpredError, match=cause):
-            access.grant_adviser(published, name, [adviser])
+            access.grant_staff(published, name, [adviser])
 
 
-def test_an_owner_who_may_not_manage_roles_can_publish_and_is_told_what_to_ask_for(
+def reconnect(reader, warehouse):
+    return Database(f"{reader.url.rpartition('/')[0]}/{find_name(warehouse.url)}")
+
+
+def test_a_grant_holds_for_one_warehouse(published, warehouse, connect_as):
+    ann, stranger = connect_as(published, "ann"), connect_as(published)
+    for reader in (ann, stranger):
+        access.grant_registry(warehouse, find_login(reader))
+    assert set(read_column(ann, "student_overview", "risk")) == set(ANNS)
+    with pytest.raises(InsufficientPrivilege):
+        read_column(stranger, "student_overview", "risk")
+
+
+def test_the_servers_roles_work_until_the_warehouse_says_otherwise(published, connect_as, create_database):
+    reader, by_adviser_role = connect_as(published), connect_as(published)
+    login = find_login(reader)
+    query(published, f"CREATE ROLE {login}_office IN ROLE studpred_registry ROLE {login}")
+    query(published, f"GRANT studpred_adviser TO {find_login(by_adviser_role)}")
+    assert read_everything(reader) == read_everything(published)
+    assert (login, True, None, True) in access.list_readers(published)
+    assert not read_column(by_adviser_role, "student_overview", "risk")
+
+    with open_warehouse(create_database()) as later, reconnect(reader, later) as in_later:
+        enrol(later, {"a": "ann"})
+        publish_risks(later, NIGHT, {"a": 0.5})
+        assert not any(read_everything(in_later).values())
+
+    access.revoke_access(published, f"{login}_office")
+    assert not any(read_everything(reader).values())
+    access.grant_staff(published, login, ["ann"])
+    query(reader, "SET ROLE studpred_registry")
+    assert set(read_column(reader, "student_overview", "risk")) == set(ANNS)
+
+
+def test_an_owner_who_may_not_manage_roles_grants_access_and_an_administrator_is_no_reader(
     server, connect_as, warehouse
 ):
-    plain = connect_as(warehouse)
-    with Database(server.build_url("postgres", "postgres")) as administrator:
-        query(administrator, f"CREATE DATABASE plainly_owned OWNER {find_login(plain)}")
-    with Database(f"{plain.url.rpartition('/')[0]}/plainly_owned") as owned:
-        migrate(owned)
+    plain, reader = connect_as(warehouse), connect_as(warehouse)
+    with Database(server.build_url("postgres", "postgres")) as superuser:
+        query(superuser, f"CREATE DATABASE plainly_owned OWNER {find_login(plain)}")
+    with open_warehouse(f"{plain.url.rpartition('/')[0]}/plainly_owned") as owned:
         enrol(owned, {"a": "ann"})
-        assert publish_risks(owned, NIGHT, {"a": 0.5}).startswith("Published 1 enrolment")
-        with pytest.raises(StudpredError, match='administrator to run `GRANT "studpred_registry" TO'):
-            access.grant_registry(owned, find_login(connect_as(warehouse)))
+        publish_risks(owned, NIGHT, {"a": 0.5})
+        access.grant_registry(owned, find_login(reader))
+        with reconnect(reader, owned) as admitted:
+            assert read_column(admitted, "student_overview", "risk") == {"a": 0.5}
+        # The other owner made the two roles. From PostgreSQL 16 on, that leaves it their administrator.
+        assert find_login(warehouse) not in [row.login for row in access.list_readers(owned)]
     server.drop_database("plainly_owned")
 
 
-def walk(plan):
-    yield plan
-    for child in plan.get("Plans", ()):
-        yield from walk(child)
+@pytest.mark.parametrize(
+    ("statement", "is_remarked"),
+    [("LOCK reporting.contacts", True), ("UPDATE reporting.contacts SET contact_note = 'Phoned'", False)],
+)
+def test_a_reader_cannot_stall_the_list(published, connect_as, statement, is_remarked):
+    ann = connect_as(published, "ann")
+    login = find_login(ann)
+    with ann.transaction():
+        query(ann, statement)
+        message = publish_risks(published, on_day(1), dict.fromkeys(ANNS + BOBS, 0.6))
+    assert message.startswith("Published 18 enrolments") and (login in message) == is_remarked
+    assert read_column(published, "student_overview", "status")[ANNS[1]] == "recently contacted"
 
 
-def test_one_students_or_advisers_rows_are_an_index_look_up(warehouse, connect_as):
-    students = {f"s{number:04}": f"adviser {number % 200}" for number in range(2000)}
-    enrol(warehouse, students)
-    store_other_families(warehouse, NIGHT, students)
-    publish_risks(warehouse, NIGHT, dict.fromkeys(students, 0.5))
-    # A year of weekly lists, in three more terms.
-    query(
-        warehouse,
-        """
-        SELECT publishing.add_term('past ' || term) FROM generate_series(0, 2) AS term;
-        INSERT INTO publishing.risks
-        SELECT risk, as_of - 7 * week, band, model_version, is_baseline, 'past ' || week / 18, course_code, student_id
-        FROM generate_series(1, 52) AS week, publishing.risks ORDER BY week, student_id;
-        ANALYZE
-        """,
-    )
-    registry, adviser = connect_as(warehouse, "registry"), connect_as(warehouse, "adviser 7")
-    for table in (*STUDENT_TABLES[1:], "student_watchlist", "risk_history"):
-        by_adviser = (
-            "student_id IN (SELECT student_id FROM reporting.student_overview WHERE adviser_id = 'adviser 7')"
-        )
-        for reader, condition in [
-            (registry, "student_id = 's0007'"),
-            (registry, by_adviser if table == "risk_history" else "adviser_id = 'adviser 7'"),
-            (adviser, "student_id = 's0007'"),
-            (adviser, "true"),
-        ]:
-            explain = f"EXPLAIN (ANALYZE, FORMAT JSON) SELECT * FROM reporting.{table} WHERE {condition}"
-            plan = query(reader, explain)[0][0][0]["Plan"]
-            scans = [node for node in walk(plan) if node.get("Relation Name") not in (None, "adviser_logins")]
-            assert plan["Actual Rows"] and scans
-            for scan in scans:
-                assert scan["Node Type"] != "Seq Scan", (table, condition)
-                assert scan.get("Rows Removed by Filter", 0) < 200, (table, condition)
+def test_an_open_transaction_cannot_bring_back_an_erased_student(published, connect_as, run_studpred):
+    ann = connect_as(published, "ann")
+    with pytest.raises(psycopg2.Error, match="has been erased"), ann.transaction():
+        query(ann, "INSERT INTO reporting.contacts (student_id, contact_note) VALUES ('007', 'Phoned')")
+        erasure = run_studpred("student", "erase", "007", "--yes", STUDPRED_DATABASE_URL=published.url)
+        assert erasure.returncode == 0, erasure.stderr
+    assert "007" not in read_column(published, "contacts", "contact_note")

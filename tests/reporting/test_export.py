@@ -66,11 +66,6 @@ def test_a_frame_is_written_the_same_way(tmp_path):
 def test_a_limited_export_holds_what_the_advisers_own_login_would(published, connect_as, tmp_path):
     # With these, Ann has all but four of the class in MATH, and all but four in ART too.
     query(published, "UPDATE core.students SET adviser_id = 'ann' WHERE student_id = ANY (%s)", BOBS[:2])
-    query(
-        published,
-        "UPDATE reporting.student_overview SET adviser_id = 'ann' WHERE student_id = ANY (%s)",
-        BOBS[:2],
-    )
     ann = connect_as(published, "ann")
     for table in read_everything(published):
         export_table(published, table, tmp_path / "limited.csv", Scope(adviser="ann"))

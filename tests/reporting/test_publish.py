@@ -100,11 +100,11 @@ def test_nothing_is_published_before_the_first_scores(warehouse, settings):
 def test_a_failure_halfway_leaves_yesterdays_tables(published, settings):
     before = read_everything(published)
     store_other_families(published, on_day(1), ANNS)
-    query(published, "ALTER TABLE reporting.student_overview ADD CONSTRAINT fault CHECK (risk > 0.02)")
+    query(published, "ALTER TABLE publishing.student_overview ADD CONSTRAINT fault CHECK (risk > 0.02)")
     with pytest.raises(psycopg2.IntegrityError):
         publish_risks(published, on_day(1), dict.fromkeys(ANNS, 0.01))
     assert read_everything(published) == before
-    query(published, "ALTER TABLE reporting.student_overview DROP CONSTRAINT fault")
+    query(published, "ALTER TABLE publishing.student_overview DROP CONSTRAINT fault")
     publish(published, settings, on_day(1))
     assert read_column(published, "student_overview", "risk")["007"] == 0.01
 

@@ -1,0 +1,148 @@
+"""Which rows and figures each reader gets, declared once and applied to whatever the catalogue holds.
+
+A relation of `reporting` needs no grant or policy of its own. Its columns decide:
+
+- with `student_id`, a reader gets the rows of their own students;
+- else with `course_code`, those of their students' courses and of the classes that they teach;
+- else every row.
+"""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from psycopg2 import sql
+
+from studpred.anonymity import FEWEST_PEOPLE
+from studpred.warehouse.database import Database, read_query
+
+# A row of these says nothing beyond one course, so it may go by name to that course's lecturer.
+ENROLMENT_RELATIONS = ("course_risk", "grade_forecast", "risk_history", "risks")
+# Tables kept in `publishing`, with the part of sql/reporting/withheld.sql that stands in for a column in their view.
+STAND_INS = {
+    "course_risk": {"rank": "course_risk__rank", "reasons": "reasons"},
+    "student_overview": {"rank": "student_overview__rank", "reasons": "reasons"},
+    "course_summary": {
+        "high_count": "course_summary__high_count",
+        "medium_count": "course_summary__medium_count",
+    },
+}
+ROW_RULES = {"course_summary": "course_summary__rows"}
+# Whose students and classes a rule is about: the login's, or those in the scope of a report or an export.
+LOGIN = {
+    "students": sql.SQL("publishing.own_students"),
+    "classes": sql.SQL("publishing.own_classes"),
+    "course_risk": sql.SQL("publishing.course_risk"),
+}
+SCOPE = {
+    "students": sql.SQL("reporting.scope_students()"),
+    "classes": sql.SQL("reporting.scope_classes()"),
+    "course_risk": sql.SQL("reporting.course_risk"),
+}
+
+
+def write_row_rule(
+    warehouse: Database, relation: str, columns: Collection[str], circle: dict[str, sql.SQL]
+) -> sql.Composable | None:
+    """The condition that picks the circle's rows, or None where rows are about no student or course."""
+    if "student_id" in columns:
+        parts = ["rows_by_enrolment" if relation in ENROLMENT_RELATIONS else "rows_by_student"]
+    elif "course_code" in columns:
+        parts = ["rows_by_course", "rows_by_class"] if "term_code" in columns else ["rows_by_course"]
+    else:
+        return None
+    conditions = (warehouse.render(f"reporting/rules:{part}", **circle) for part in parts)
+    return sql.SQL(f"({' OR '.join(conditions)})")
+
+
+def list_relations(warehouse: Database) -> set[str]:
+    return {row.name for row in warehouse.fetch("reporting/rules:relations")}
+
+
+def apply_rules(warehouse: Database, new_relations: Collection[str] = ()) -> None:
+    """Safe to repeat. After a restore without grants, it lets back in the known logins that exist."""
+    with warehouse.transaction():
+        warehouse.execute("reporting/rules:open_relations", names=list(new_relations))
+        _withhold_figures(warehouse)
+        for relation in warehouse.fetch("reporting/rules:reachable"):
+            _guard(warehouse, relation)
+        warehouse.execute("reporting/rules:open_helpers")
+        _open_contacts(warehouse)
+        admit_readers(warehouse, has_lost_grants=True)
+
+
+def admit_readers(warehouse: Database, *, has_lost_grants: bool = False) -> None:
+    for role in warehouse.fetch("reporting/rules:to_admit", has_lost_grants=has_lost_grants):
+        warehouse.execute("reporting/rules:admit", login=sql.Identifier(role.name))
+
+
+def _guard(warehouse: Database, relation: Any) -> None:
+    if relation.schema not in ("reporting", "publishing"):
+        raise ValueError(f"A reporting view reads {relation.schema}.{relation.name} with its reader's rights")
+    name = sql.Identifier(relation.schema, relation.name)
+    own_rows = write_row_rule(warehouse, relation.name, relation.columns, LOGIN)
+    rule = (
+        _read_piece("rules:sees_everyone") + sql.SQL(" OR ") + own_rows
+        if own_rows
+        else _read_piece("rules:is_admitted")
+    )
+    if relation.is_table:
+        warehouse.execute("reporting/rules:guard_table", relation=name, rule=rule)
+    elif relation.is_unfiltered:
+        warehouse.execute(
+            "reporting/rules:guard_view", relation=name, rule=rule, definition=sql.SQL(relation.definition)
+        )
+    warehouse.execute("reporting/rules:open", relation=name)
+
+
+def _open_contacts(warehouse: Database) -> None:
+    columns = [row.name for row in warehouse.fetch("reporting/rules:contact_columns")]
+    warehouse.execute(
+        "reporting/rules:open_contacts",
+        added=_list_names(columns),
+        changed=_list_names([name for name in columns if name != "student_id"]),
+        sees_everyone=_read_piece("rules:sees_everyone"),
+        own_students=write_row_rule(warehouse, "contacts", columns, LOGIN),
+    )
+
+
+def _withhold_figures(warehouse: Database) -> None:
+    warehouse.execute(
+        "reporting/withheld:helpers",
+        fewest_people=FEWEST_PEOPLE,
+        scope_enrolments=write_row_rule(warehouse, "course_risk", ["student_id"], SCOPE),
+        scope_students=write_row_rule(warehouse, "student_overview", ["student_id"], SCOPE),
+    )
+    for table, stand_ins in STAND_INS.items():
+        columns = warehouse.fetch("reporting/withheld:columns", table=table)
+        warehouse.execute(
+            "reporting/withheld:view",
+            view=sql.Identifier("reporting", table),
+            table=sql.Identifier("publishing", table),
+            columns=sql.SQL(", ").join(
+                _write_column(warehouse, column.name, stand_ins.get(column.name)) for column in columns
+            ),
+            rows=_read_piece(f"withheld:{ROW_RULES[table]}") if table in ROW_RULES else sql.SQL("true"),
+            has_row_rule=sql.Literal(table in ROW_RULES),
+            meaning=columns[0].table_meaning,
+        )
+        for column in columns:
+            warehouse.execute(
+                "reporting/withheld:describe_column",
+                column=sql.Identifier("reporting", table, column.name),
+                meaning=column.meaning,
+            )
+
+
+def _write_column(warehouse: Database, name: str, stand_in: str | None) -> sql.Composable:
+    if not stand_in:
+        return sql.Identifier(name)
+    parts = {"name": sql.Identifier(name), "stand_in": _read_piece(f"withheld:{stand_in}")}
+    return sql.SQL(warehouse.render("reporting/withheld:column", **parts))
+
+
+def _read_piece(name: str) -> sql.SQL:
+    return sql.SQL(read_query(f"reporting/{name}"))
+
+
+def _list_names(names: Sequence[str]) -> sql.Composed:
+    return sql.SQL(", ").join(map(sql.Identifier, names))
