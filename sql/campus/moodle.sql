@@ -15,25 +15,32 @@ CREATE TABLE mdl_course (
     id bigint PRIMARY KEY, category bigint NOT NULL DEFAULT 1, fullname varchar(254) NOT NULL,
     shortname varchar(255) NOT NULL, idnumber varchar(100) NOT NULL DEFAULT '',
     format varchar(21) NOT NULL DEFAULT 'weeks', visible smallint NOT NULL DEFAULT 1,
-    startdate bigint NOT NULL DEFAULT 0, enddate bigint NOT NULL DEFAULT 0,
+    startdate bigint NOT NULL DEFAULT 0, enddate bigint NOT NULL DEFAULT 0, relativedatesmode smallint NOT NULL DEFAULT 0,
     timecreated bigint NOT NULL DEFAULT 0, timemodified bigint NOT NULL DEFAULT 0
 );
 CREATE TABLE mdl_course_sections (
     id bigint PRIMARY KEY, course bigint NOT NULL, section bigint NOT NULL, sequence text,
-    visible smallint NOT NULL DEFAULT 1, component varchar(100), itemid bigint
+    visible smallint NOT NULL DEFAULT 1, availability text, component varchar(100), itemid bigint
 );
 CREATE TABLE mdl_course_modules (
     id bigint PRIMARY KEY, course bigint NOT NULL, module bigint NOT NULL, instance bigint NOT NULL,
     section bigint NOT NULL, added bigint NOT NULL, visible smallint NOT NULL DEFAULT 1,
+    groupingid bigint NOT NULL DEFAULT 0, completionexpected bigint NOT NULL DEFAULT 0, availability text,
     deletioninprogress smallint NOT NULL DEFAULT 0
 );
 CREATE TABLE mdl_page (id bigint PRIMARY KEY, course bigint NOT NULL, name varchar(255) NOT NULL);
-CREATE TABLE mdl_forum (LIKE mdl_page INCLUDING ALL);
+CREATE TABLE mdl_forum (LIKE mdl_page INCLUDING ALL, duedate bigint NOT NULL DEFAULT 0, cutoffdate bigint NOT NULL DEFAULT 0);
 CREATE TABLE mdl_resource (LIKE mdl_page INCLUDING ALL);
 CREATE TABLE mdl_url (LIKE mdl_page INCLUDING ALL);
 CREATE TABLE mdl_assign (LIKE mdl_page INCLUDING ALL, duedate bigint NOT NULL, grade bigint NOT NULL,
-    nosubmissions smallint NOT NULL DEFAULT 0, teamsubmission smallint NOT NULL DEFAULT 0);
+    nosubmissions smallint NOT NULL DEFAULT 0, teamsubmission smallint NOT NULL DEFAULT 0,
+    cutoffdate bigint NOT NULL DEFAULT 0, teamsubmissiongroupingid bigint NOT NULL DEFAULT 0,
+    preventsubmissionnotingroup smallint NOT NULL DEFAULT 0);
 CREATE TABLE mdl_quiz (LIKE mdl_page INCLUDING ALL, timeclose bigint NOT NULL, grade numeric(10, 5) NOT NULL);
+CREATE TABLE mdl_lesson (LIKE mdl_page INCLUDING ALL, deadline bigint NOT NULL DEFAULT 0);
+CREATE TABLE mdl_scorm (LIKE mdl_page INCLUDING ALL, timeclose bigint NOT NULL DEFAULT 0);
+CREATE TABLE mdl_workshop (LIKE mdl_page INCLUDING ALL, submissionend bigint DEFAULT 0, assessmentend bigint DEFAULT 0);
+CREATE TABLE mdl_lti (LIKE mdl_page INCLUDING ALL);
 
 CREATE TABLE mdl_enrol (
     id bigint PRIMARY KEY, enrol varchar(20) NOT NULL, courseid bigint NOT NULL, status bigint NOT NULL DEFAULT 0,
@@ -48,6 +55,11 @@ CREATE TABLE mdl_role_assignments (
     id bigint PRIMARY KEY, roleid bigint NOT NULL, contextid bigint NOT NULL, userid bigint NOT NULL,
     timemodified bigint NOT NULL
 );
+CREATE TABLE mdl_groups (
+    id bigint PRIMARY KEY, courseid bigint NOT NULL, name varchar(254) NOT NULL DEFAULT '',
+    participation smallint NOT NULL DEFAULT 1
+);
+CREATE TABLE mdl_groupings_groups (id bigint PRIMARY KEY, groupingid bigint NOT NULL, groupid bigint NOT NULL);
 CREATE TABLE mdl_groups_members (
     id bigint PRIMARY KEY, groupid bigint NOT NULL, userid bigint NOT NULL, timeadded bigint NOT NULL
 );
@@ -61,7 +73,8 @@ CREATE TABLE mdl_assign_user_flags (
     id bigint PRIMARY KEY, assignment bigint NOT NULL, userid bigint NOT NULL, extensionduedate bigint NOT NULL
 );
 CREATE TABLE mdl_assign_overrides (
-    id bigint PRIMARY KEY, assignid bigint NOT NULL, groupid bigint, userid bigint, sortorder bigint, duedate bigint
+    id bigint PRIMARY KEY, assignid bigint NOT NULL, groupid bigint, userid bigint, sortorder bigint, duedate bigint,
+    cutoffdate bigint
 );
 CREATE TABLE mdl_quiz_attempts (
     id bigint PRIMARY KEY, quiz bigint NOT NULL, userid bigint NOT NULL, attempt integer NOT NULL DEFAULT 1,
@@ -70,6 +83,21 @@ CREATE TABLE mdl_quiz_attempts (
 );
 CREATE TABLE mdl_quiz_overrides (
     id bigint PRIMARY KEY, quiz bigint NOT NULL, groupid bigint, userid bigint, timeclose bigint
+);
+CREATE TABLE mdl_lesson_grades (
+    id bigint PRIMARY KEY, lessonid bigint NOT NULL, userid bigint NOT NULL, completed bigint NOT NULL
+);
+CREATE TABLE mdl_lesson_overrides (
+    id bigint PRIMARY KEY, lessonid bigint NOT NULL, groupid bigint, userid bigint, deadline bigint
+);
+CREATE TABLE mdl_forum_discussions (id bigint PRIMARY KEY, forum bigint NOT NULL);
+CREATE TABLE mdl_forum_posts (
+    id bigint PRIMARY KEY, discussion bigint NOT NULL, userid bigint NOT NULL, created bigint NOT NULL,
+    deleted smallint NOT NULL DEFAULT 0
+);
+CREATE TABLE mdl_workshop_submissions (
+    id bigint PRIMARY KEY, workshopid bigint NOT NULL, authorid bigint NOT NULL, example smallint DEFAULT 0,
+    timecreated bigint NOT NULL
 );
 
 CREATE TABLE mdl_scale (id bigint PRIMARY KEY, scale text NOT NULL);
@@ -110,7 +138,8 @@ CREATE TABLE mdl_logstore_standard_log (
 
 INSERT INTO mdl_config (name, value) VALUES ('gradebookroles', '5'), ('siteguest', '1');
 INSERT INTO mdl_role VALUES (3, 'editingteacher', 'editingteacher'), (5, 'student', 'student');
-INSERT INTO mdl_modules VALUES (1, 'assign'), (9, 'forum'), (16, 'page'), (17, 'quiz'), (18, 'resource'), (20, 'url');
+INSERT INTO mdl_modules VALUES (1, 'assign'), (9, 'forum'), (14, 'lesson'), (15, 'lti'), (16, 'page'), (17, 'quiz'),
+    (18, 'resource'), (19, 'scorm'), (20, 'url'), (24, 'workshop');
 INSERT INTO mdl_context VALUES (1, 10, 0), (2, 50, 1);
 INSERT INTO mdl_user (id, username, firstname, lastname) VALUES (1, 'guest', 'Guest', ''), (2, 'admin', 'Admin', 'Sim');
 INSERT INTO mdl_course (id, category, fullname, shortname, format) VALUES (1, 0, 'Simulated University', 'site', 'site');
@@ -139,5 +168,8 @@ CREATE INDEX ON mdl_enrol (courseid);
 CREATE UNIQUE INDEX ON mdl_user_enrolments (enrolid, userid);
 CREATE INDEX ON mdl_role_assignments (userid, contextid, roleid);
 CREATE INDEX ON mdl_role_assignments (contextid, roleid);
+CREATE INDEX ON mdl_groups (courseid);
+CREATE UNIQUE INDEX ON mdl_groups_members (userid, groupid);
+CREATE INDEX ON mdl_groups_members (groupid);
 CREATE INDEX ON mdl_assign_submission (assignment, userid);
 CREATE UNIQUE INDEX ON mdl_quiz_attempts (quiz, userid, attempt);

@@ -33,7 +33,7 @@ WITH undated AS (
 )
 SELECT
     (row_number() OVER (ORDER BY term_code, course_code, as_of, due_date, position, assessment_id) - 1)::int AS piece_id,
-    term_code, course_code, as_of, marks_as_of, assessment_id, category, due_date, max_score, weight,
+    term_code, course_code, as_of, marks_as_of, assessment_id, category, due_date, max_score, weight, missed_when,
     coalesce(title, 'assessment ' || assessment_id) AS title,
     coalesce(weight / nullif(sum(weight) OVER class, 0), 1.0 / count(*) OVER class) AS share,
     coalesce(
@@ -51,7 +51,7 @@ WINDOW class AS (PARTITION BY term_code, course_code, as_of);
 ANALYZE piece;
 
 -- name: pieces
-SELECT piece_id, term_code, course_code, as_of, source, title, share, category, weight, max_score,
+SELECT piece_id, term_code, course_code, as_of, source, title, share, category, weight, max_score, missed_when,
     due_date - as_of AS due_day
 FROM piece ORDER BY piece_id
 

@@ -5,6 +5,7 @@
 ALTER TABLE core.assessments ADD missed_when text CHECK (missed_when IN ('overdue', 'never'));
 
 ALTER TABLE core.moodle_runs
+    ADD is_set_aside boolean NOT NULL DEFAULT false,  -- its offering has gone, so it is kept but not read
     ADD busy_date date,  -- the last day on which the class was about, kept where the course's end date is in doubt
     ADD closed_date date;  -- the day on which the class left together
 

@@ -65,9 +65,13 @@ def judge_work(pieces: pd.DataFrame, work: pd.DataFrame, lag_days: pd.Series) ->
         heard_day = heard_day.groupby([pieces[name] for name in (*scope, "as_of")]).transform("max")
     is_heard = work["due_day"] <= heard_day.to_numpy()[piece_ids]
     is_past = is_heard & (work["due_day"] < -work["row_id"].map(lag_days))
-    # With no deadline, work is expected once most of the class has done it, unless this student's was lifted.
-    is_undated = work["due_day"].isna() & ~work["has_extension"]
-    work["is_due"] = is_past | (is_undated & work["is_common"])
+    # With no deadline, work is expected once most of the class has done it, unless this student's was lifted or
+    # the source says when it is missed.
+    is_undated = (
+        work["due_day"].isna() & ~work["has_extension"] & pieces["missed_when"].isna().to_numpy()[piece_ids]
+    )
+    can_be_missed = (pieces["missed_when"] != "never").to_numpy()[piece_ids]
+    work["is_due"] = (is_past | (is_undated & work["is_common"])) & can_be_missed
     work["is_overdue"] = work["is_due"] & ~work["is_done"]
     work["is_missed"] = work["is_overdue"] & work["is_common"]
     return work

@@ -17,6 +17,8 @@ class Moodle(Connection):
     course_pattern: re.Pattern[str] | None = None
     # For so long after its end an offering is read every night. After that, only when its grades change.
     settle_days: int = Field(default=120, ge=0)
+    # What the attendance plugin's statuses mean, by description, where neither their words nor their points tell.
+    attendance_statuses: dict[str, Literal["present", "late", "absent", "excused"]] = {}
 
     @field_validator("course_pattern")
     @classmethod

@@ -47,7 +47,8 @@ def find_connector(settings: Settings, source: str) -> Connector:
     if source == MOODLE:
         from studpred.sources import moodle
 
-        return Connector(MOODLE, moodle.DATASET_NAMES, moodle.list_feeds, True, True)
+        recorded = {name for other in settings.sources.values() for name in list_queries(other.queries)}
+        return moodle.build_connector(settings.moodle, recorded)
     if source not in settings.sources:
         raise StudpredError(
             f"There is no source {source}. The sources are {', '.join(require_sources(settings))}."

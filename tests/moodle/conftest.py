@@ -1,7 +1,7 @@
 import pytest
 
 from studpred.warehouse.database import Database
-from tests.moodle.site import Site
+from tests.moodle.site import SiteEditor
 from tests.support import query
 
 
@@ -24,4 +24,4 @@ def site(empty_site, create_database, warehouse, monkeypatch):
     url = create_database(empty_site)
     monkeypatch.setenv("STUDPRED_MOODLE_URL", url)
     with Database(url) as database:
-        yield Site(database, warehouse)
+        yield SiteEditor(database, warehouse)

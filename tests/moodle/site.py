@@ -3,12 +3,18 @@
 import json
 from datetime import UTC, date, datetime
 
+from studpred.features.cohort import choose_running, open_cohort
+from studpred.features.gradebook import load_work
+from studpred.local.campus.moodle import MODULES
 from studpred.pipeline.ingest import ingest
 from studpred.settings import Settings
 from tests.support import query
 
 STUDENT, TEACHER = 5, 3
-MODULES = {"assign": 1, "page": 16, "quiz": 17}
+DEADLINES = {
+    "assign": "duedate", "quiz": "timeclose", "forum": "duedate", "lesson": "deadline", "scorm": "timeclose",
+    "workshop": "submissionend",
+}  # fmt: skip
 
 
 def find_time(day):
@@ -18,7 +24,7 @@ def find_time(day):
     return int(datetime.fromisoformat(day if "T" in day else f"{day}T12").replace(tzinfo=UTC).timestamp())
 
 
-class Site:
+class SiteEditor:
     """Account n has the ID number `Sn`."""
 
     def __init__(self, database, warehouse):
@@ -32,7 +38,15 @@ class Site:
 
     def read(self, table, columns, condition="true"):
         """The warehouse's current rows, as text."""
-        if table in ("enrolments", "results", "assessments", "extensions", "submissions", "marks"):
+        if table in (
+            "enrolments",
+            "results",
+            "assessments",
+            "extensions",
+            "submissions",
+            "marks",
+            "attendance",
+        ):
             condition += " AND known_until = 'infinity'"
         rows = query(self.warehouse, f"SELECT concat_ws(' ', {columns}) FROM core.{table} WHERE {condition}")
         return sorted(text for (text,) in rows)
@@ -77,7 +91,7 @@ class Site:
 
     def add_module(self, course, kind, name, due=None, section=None):
         """Returns the ids of the module, its instance and its grade item, which are one number."""
-        deadline = {"assign": "duedate", "quiz": "timeclose"}.get(kind)
+        deadline = DEADLINES.get(kind)
         section = section or course
         module = self.add(
             "course_modules", course=course, module=MODULES[kind], instance=0, section=section, added=0
@@ -88,19 +102,39 @@ class Site:
             id=module,
             course=course,
             name=name,
-            **({deadline: find_time(due), "grade": 100} if deadline else {}),
+            **({deadline: find_time(due)} if deadline else {}),
+            **({"grade": 100} if kind in ("assign", "quiz") else {}),
         )
         self.run(
             "UPDATE mdl_course_sections SET sequence = ltrim(sequence || ',' || %s, ',') WHERE id = %s",
             module,
             section,
         )
-        if deadline:
+        if kind != "page":
             self.add(
                 "grade_items", id=module, courseid=course, categoryid=course, itemname=name, itemtype="mod",
                 itemmodule=kind, iteminstance=module, grademax=100, gradepass=0, aggregationcoef=1, sortorder=2,
             )  # fmt: skip
         return module
+
+    def add_group(self, course, users, grouping=None, **columns):
+        group = self.add("groups", courseid=course, **columns)
+        for user in users:
+            self.add("groups_members", groupid=group, userid=user, timeadded=0)
+        if grouping:
+            self.add("groupings_groups", groupingid=grouping, groupid=group)
+        return group
+
+    def restrict(self, row_id, *conditions, op="&", table="course_modules"):
+        self.change(table, row_id, availability=json.dumps({"op": op, "c": conditions, "show": True}))
+
+    def list_missed(self, day):
+        """What an adviser could be told has not been handed in."""
+        cuts = choose_running(self.warehouse, Settings(), date.fromisoformat(day))
+        with open_cohort(self.warehouse, cuts) as cohort:
+            work = load_work(self.warehouse, cohort)
+        overdue = work[work["is_overdue"]]
+        return sorted(overdue["row_id"].map(cohort["student_id"]) + " " + overdue["title"].astype(str))
 
     def enrol(self, course, user, day, role=STUDENT, method=None):
         if not self.run("SELECT id FROM mdl_user WHERE id = %s", user):
@@ -129,6 +163,11 @@ class Site:
         )
         self.run("DELETE FROM mdl_role_assignments WHERE (contextid, userid) = %s", (course, user))
         self.delete_grades(course, [user], day)
+        groups = self.run(
+            "DELETE FROM mdl_groups_members USING mdl_groups AS team "
+            "WHERE team.id = groupid AND (courseid, userid) = %s RETURNING groupid",
+            (course, user),
+        )
         fields = {name: str(value) for name, value in gone._asdict().items()}
         other = json.dumps({"userenrolment": fields}, separators=(",", ":"))
         if is_serialised:
@@ -137,6 +176,8 @@ class Site:
             )
         if is_logged:
             common = {"crud": "d", "relateduserid": user}
+            for (group,) in groups:
+                self.log(course, 2, day, target="group_member", action="removed", objectid=group, **common)
             self.log(course, 2, day, target="role", action="unassigned", objectid=STUDENT, **common)
             self.log(course, 2, day, target="user_enrolment", action="deleted", other=other, **common)
 
@@ -168,6 +209,10 @@ class Site:
             timemodified=time,
             **columns,
         )
+
+    def submit_all(self, assignment, users, day):
+        for user in users:
+            self.submit(assignment, user, day)
 
     def log(self, course, user, day, **columns):
         """A view of the course page, unless `columns` say otherwise."""

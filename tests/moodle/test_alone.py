@@ -241,7 +241,7 @@ def test_coursework_that_the_real_dump_lacks(site):
     site.add("quiz_overrides", quiz=quiz, userid=13, timeclose=find_time("2024-11-04"))
 
     site.submit(essay, 0, "2024-10-17", groupid=2)
-    site.submit(essay, 11, "2024-10-10", latest=0)
+    site.submit(essay, 11, "2024-10-10", status="draft")
     attempt = {"quiz": quiz, "timestart": 0, "timemodified": 0}
     for user, day, state in (
         (11, "2024-10-28", "finished"),

@@ -22,6 +22,8 @@ OFFERINGS = {
     "HIST110-2025A": ("2025-09", "HIST110"),
     "STAT101-2026S": ("2026-01", "STAT101"),
 }
+# Each of these once posted in a forum that they had not opened that day. That counts, though it is no view.
+POSTERS = {("STAT101-2025A", f"s{number:02}") for number in (1, 5, 9, 13, 17, 21)}
 HERE = "(term_code, course_code) = %s"
 KNOWN = f"known_from <= '{AS_OF}' AND '{AS_OF}' < known_until"
 
@@ -136,7 +138,8 @@ def test_view_counts(loaded, expected):
             OFFERINGS[row["Course"]],
             find_id(row["Student"]),
         )
-        assert views == (int(row["clean"]), int(row["course"])), row
+        posts = (row["Course"], row["Student"]) in POSTERS
+        assert views == (int(row["clean"]) + posts, int(row["course"])), row
 
 
 def test_marks(loaded, expected):

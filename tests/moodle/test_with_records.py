@@ -158,3 +158,36 @@ def test_a_student_is_not_set_another_sections_work(site, connect_records):
     site.ingest("2024-10-10")
     marks = ["S11 marked", "S11 not_assigned", "S12 marked", "S12 not_assigned"]
     assert site.read("marks", "student_id, status") == marks
+
+
+@pytest.mark.parametrize("is_watched", [True, False])
+def test_a_student_who_moves_section_is_set_only_the_new_ones_work(site, connect_records, is_watched):
+    connect_records([f"AUT24 BIO101 S{user}" for user in range(11, 16)])
+    first, second = (
+        site.add_course("BIO101-A", students=(11, 13, 14, 15)),
+        site.add_course("BIO101-B", students=[12]),
+    )
+    for course, name, user in ((first, "A", 11), (second, "B", 12)):
+        for month in (10, 11):
+            site.submit(
+                site.add_module(course, "assign", f"{name}{month}", due=f"2024-{month}-01"),
+                user,
+                f"2024-{month}-01",
+            )
+    if is_watched:
+        site.ingest("2024-09-03")
+    site.unenrol(first, 13, "2024-09-05")
+    site.suspend(first, 14, "2024-09-05")
+    site.unenrol(first, 15, "2024-10-15")
+    for user, day in ((13, "2024-09-05"), (14, "2024-09-05"), (15, "2024-10-15")):
+        site.enrol(second, user, day)
+    site.ingest("2024-11-10")
+    assert site.list_missed("2024-11-10") == [
+        "S13 B10",
+        "S13 B11",
+        "S14 B10",
+        "S14 B11",
+        "S15 A10",
+        "S15 B11",
+    ]
+    assert site.read("marks", "status", "student_id = 'S13'") == 2 * ["not_assigned"]

@@ -1,61 +1,112 @@
 -- These run in Moodle's database, for the runs that are read tonight and the students whose work counts in them.
 
 -- name: run
-SELECT *,
-    date_part('epoch', from_date::timestamptz)::bigint AS from_time,
-    date_part('epoch', (until_date + 1)::timestamptz)::bigint AS until_time
+SELECT *, int8range(greatest(from_time, 1), greatest(from_time, until_time, 1)) AS span
 FROM unnest(
     %(numbers)s::int[], %(course_ids)s::bigint[], %(term_codes)s::text[], %(course_codes)s::text[],
     %(start_dates)s::date[], %(end_dates)s::date[], %(from_dates)s::date[], %(until_dates)s::date[],
     %(pass_marks)s::float8[]
-) AS run (number, courseid, term_code, course_code, start_date, end_date, from_date, until_date, pass_mark)
+) AS run (number, courseid, term_code, course_code, start_date, end_date, from_date, until_date, pass_mark),
+LATERAL (
+    SELECT date_part('epoch', from_date::timestamptz)::bigint AS from_time,
+        date_part('epoch', (until_date + 1)::timestamptz)::bigint AS until_time
+) AS times
 
 -- name: seat
 SELECT * FROM unnest(
     %(seat_numbers)s::int[], %(user_ids)s::bigint[], %(are_removed)s::bool[], %(have_stayed)s::bool[]
 ) AS seat (number, userid, is_removed, has_stayed)
 
--- name: piece
--- The marked work of each run: no totals, calculations, outcomes or text. A scale's value is its position.
-SELECT number, term_code, course_code, start_date, end_date, from_time, until_time, item.id, item.courseid,
-    categoryid, itemname, itemmodule, iteminstance, item.sortorder, item.timecreated, aggregationcoef, aggregationcoef2,
-    bottom, grademax - bottom AS max_score,
-    -- A due date outside the run was set for another year's class.
-    CASE WHEN due >= from_time AND due < until_time THEN due END AS due
-FROM ({run}) AS run
-JOIN {grade_items} AS item USING (courseid)
+-- name: item
+-- Marked work: no totals, calculations, outcomes or text. A scale's value is its position. Work may have a date on
+-- which it is due, and a later one on which it closes. A workshop's second grade is for assessing others.
+SELECT item.id, item.courseid, categoryid, itemname, itemmodule, iteminstance, item.sortorder, item.timecreated,
+    aggregationcoef, aggregationcoef2, bottom, grademax - bottom AS max_score, module.id AS moduleid, completionexpected,
+    coalesce(
+        assign.duedate, quiz.duedate, forum.duedate, lesson.deadline,
+        CASE WHEN is_review THEN workshop.assessmentend ELSE workshop.submissionend END
+    ) AS due_time,
+    coalesce(assign.cutoffdate, quiz.timeclose, forum.cutoffdate, scorm.timeclose) AS close_time,
+    itemmodule = ANY(%(seen_kinds)s) AND NOT is_review AND nosubmissions IS DISTINCT FROM 1 AS shows_hand_ins,
+    CASE WHEN teamsubmission = 1 THEN coalesce(teamsubmissiongroupingid, 0) END AS team_grouping,
+    preventsubmissionnotingroup = 1 AS needs_team
+FROM {grade_items} AS item
+CROSS JOIN LATERAL (
+    SELECT CASE gradetype WHEN 1 THEN grademin ELSE 0 END AS bottom, itemmodule = 'workshop' AND itemnumber = 1 AS is_review
+) AS derived
+LEFT JOIN {modules} AS kind ON kind.name = itemmodule
+LEFT JOIN {course_modules} AS module
+    ON (module.course, module.module, module.instance) = (item.courseid, kind.id, iteminstance)
+    AND module.course = ANY(%(courses)s)
 LEFT JOIN {assign} AS assign ON itemmodule = 'assign' AND assign.id = iteminstance
 LEFT JOIN {quiz} AS quiz ON itemmodule = 'quiz' AND quiz.id = iteminstance
-CROSS JOIN LATERAL (
-    SELECT CASE gradetype WHEN 1 THEN grademin ELSE 0 END AS bottom, coalesce(assign.duedate, quiz.timeclose) AS due
-) AS derived
+LEFT JOIN {forum} AS forum ON itemmodule = 'forum' AND forum.id = iteminstance
+LEFT JOIN {lesson} AS lesson ON itemmodule = 'lesson' AND lesson.id = iteminstance
+LEFT JOIN {scorm} AS scorm ON itemmodule = 'scorm' AND scorm.id = iteminstance
+LEFT JOIN {workshop} AS workshop ON itemmodule = 'workshop' AND workshop.id = iteminstance
 WHERE item.courseid = ANY(%(courses)s) AND itemtype IN ('mod', 'manual') AND gradetype IN (1, 2)
-    AND calculation IS NULL AND outcomeid IS NULL AND grademax > bottom AND coalesce(item.timecreated, 0) < until_time
-    -- NOT EXISTS would let the planner read these modules again for each row.
-    AND ((itemmodule, iteminstance) IN (
-        SELECT kind.name, module.instance FROM {course_modules} AS module JOIN {modules} AS kind ON kind.id = module.module
-        WHERE deletioninprogress <> 0 AND module.course = ANY(%(courses)s)
-    )) IS NOT TRUE
+    AND calculation IS NULL AND outcomeid IS NULL AND grademax > bottom AND coalesce(deletioninprogress, 0) = 0
+
+-- name: last_deadlines
+SELECT courseid AS course_id, to_timestamp(max(due))::date AS due_date
+FROM ({item}) AS item
+JOIN {course} AS course ON course.id = courseid
+CROSS JOIN LATERAL (SELECT coalesce(nullif(due_time, 0), nullif(close_time, 0), completionexpected)) AS dated (due)
+WHERE due BETWEEN startdate AND enddate
+GROUP BY courseid
+
+-- name: piece
+-- The work of each run. A date outside the run was set for another year's class. The date on which completion is
+-- expected serves where the module has none of its own.
+SELECT number, term_code, course_code, start_date, end_date, until_time, span, item.*, due, closes,
+    coalesce(due, closes) AS deadline
+FROM ({run}) AS run
+JOIN ({item}) AS item USING (courseid)
+CROSS JOIN LATERAL (
+    SELECT CASE WHEN due_time <@ span THEN due_time END AS due, CASE
+        WHEN close_time <@ span THEN close_time
+        WHEN completionexpected <@ span AND (due_time <@ span) IS NOT TRUE THEN completionexpected
+    END AS closes
+) AS dated
+WHERE coalesce(item.timecreated, 0) < until_time
 
 -- name: layout
--- Modules as the course page shows them. A subsection's modules follow the module that stands for it.
+-- Modules as the course page shows them. A subsection's modules follow the module that stands for it, and are
+-- behind its restrictions too.
 WITH listed AS (
-    SELECT module.id, module.course AS courseid, kind.name AS kind, module.instance,
+    SELECT module.id, module.course AS courseid, kind.name AS kind, module.instance, groupingid,
         ARRAY[section.section, array_position(string_to_array(sequence, ','), module.id::text)] AS place,
-        -- Moodle has had these two columns only since 4.4.
-        CASE WHEN fields ->> 'component' = 'mod_subsection' THEN (fields ->> 'itemid')::bigint END AS subsection
+        CASE WHEN component = 'mod_subsection' THEN itemid END AS subsection,
+        ARRAY[module.availability, section.availability] AS restrictions,
+        module.visible = 0 OR section.visible = 0 AS is_hidden
     FROM {course_modules} AS module
     JOIN {modules} AS kind ON kind.id = module.module
-    JOIN (
-        SELECT id, section, sequence, to_jsonb(whole) AS fields FROM {course_sections} AS whole
-        WHERE course = ANY(%(courses)s)
-    ) AS section ON section.id = module.section
-    WHERE module.course = ANY(%(courses)s) AND deletioninprogress = 0
+    JOIN {course_sections} AS section ON section.id = module.section
+    WHERE module.course = ANY(%(courses)s) AND section.course = ANY(%(courses)s) AND deletioninprogress = 0
 )
-SELECT listed.id, listed.courseid, listed.kind, listed.instance,
-    row_number() OVER (PARTITION BY listed.courseid ORDER BY parent.place || listed.place, listed.id) AS position
+SELECT listed.id, listed.courseid, listed.kind, listed.instance, listed.groupingid,
+    row_number() OVER (PARTITION BY listed.courseid ORDER BY parent.place || listed.place, listed.id) AS position,
+    array_remove(array_remove(listed.restrictions || parent.restrictions, NULL), '') AS restrictions,
+    listed.is_hidden OR parent.is_hidden IS TRUE AS is_hidden
 FROM listed
 LEFT JOIN listed AS parent ON (parent.kind, parent.instance) = ('subsection', listed.subsection)
+
+-- name: gates
+SELECT number, piece.id, restrictions, is_hidden, coalesce(groupingid, 0) AS grouping_id, deadline,
+    date_part('epoch', start_date::timestamptz)::bigint AS start_time
+FROM ({piece}) AS piece JOIN ({layout}) AS layout ON layout.id = moduleid
+WHERE is_hidden OR cardinality(restrictions) > 0
+
+-- name: groupings
+SELECT groupingid AS id, array_agg(groupid) AS group_ids
+FROM {groupings_groups} AS link JOIN {groups} AS team ON team.id = groupid
+WHERE courseid = ANY(%(courses)s)
+GROUP BY groupingid
+
+-- name: barred
+-- The students whom a restriction keeps from a piece of work.
+SELECT * FROM unnest(%(barred_numbers)s::int[], %(barred_items)s::bigint[], %(barred_users)s::bigint[])
+    AS barred (number, id, userid)
 
 -- name: activities
 SELECT term_code, course_code, layout.id AS activity_id, kind AS activity_type, name AS title, position
@@ -99,203 +150,22 @@ WITH RECURSIVE piece AS ({piece}), member AS (
 )
 SELECT term_code, course_code, piece.id AS assessment_id, itemname AS title,
     coalesce(itemmodule, 'manual') AS category, round(100 * weight, 4) AS weight, max_score,
-    to_timestamp(due)::date AS due_date,
+    to_timestamp(deadline)::date AS due_date,
+    CASE
+        WHEN piece.id = ANY(%(uncertain_items)s::bigint[]) THEN 'never'
+        WHEN team_grouping >= 0 AND NOT %(has_groups)s OR team_grouping > 0 AND NOT %(has_groupings)s THEN 'never'
+        WHEN shows_hand_ins THEN 'overdue'
+        ELSE 'never'
+    END AS missed_when,
     row_number() OVER (PARTITION BY piece.number ORDER BY position, sortorder, piece.id) AS position,
     -- Work that was set during the run was not known before. A later date is that of a restore.
     CASE WHEN created > start_date AND created <= end_date THEN created END AS known_date
 FROM piece
 CROSS JOIN LATERAL (SELECT to_timestamp(timecreated)::date) AS dated (created)
 LEFT JOIN weighted ON (weighted.number, itemid) = (piece.number, piece.id)
-LEFT JOIN ({layout}) AS layout ON (kind, instance) = (itemmodule, iteminstance)
+LEFT JOIN ({layout}) AS layout ON layout.id = moduleid
 
--- name: extensions
--- An extension comes first, then the student's own override, then a group's: for an assignment the one with
--- the lowest sortorder, and for a quiz the most lenient. 0 lifts the deadline.
-WITH piece AS ({piece}), override AS (
-    SELECT 'assign' AS kind, assignment AS instance, userid, extensionduedate AS due, 0 AS precedence, 0::bigint AS rank
-    FROM {assign_user_flags} AS flag WHERE extensionduedate > 0
-    UNION ALL
-    SELECT 'assign', assignid, coalesce(override.userid, member.userid), duedate,
-        1 + (override.userid IS NULL)::int, sortorder
-    FROM {assign_overrides} AS override LEFT JOIN {groups_members} AS member USING (groupid)
-    UNION ALL
-    SELECT 'quiz', quiz, coalesce(override.userid, member.userid), timeclose,
-        1 + (override.userid IS NULL)::int, -nullif(timeclose, 0)
-    FROM {quiz_overrides} AS override LEFT JOIN {groups_members} AS member USING (groupid)
-)
-SELECT term_code, course_code, student_id, assessment_id, due_date,
-    -- Moodle does not date an override. It must have been made by the time that it mattered.
-    least(usual_date, due_date, %(as_of)s) AS known_date
-FROM (
-    SELECT DISTINCT ON (term_code, course_code, userid, piece.id)
-        term_code, course_code, userid AS student_id, piece.id AS assessment_id,
-        to_timestamp(nullif(override.due, 0))::date AS due_date, to_timestamp(piece.due)::date AS usual_date
-    FROM piece
-    JOIN override ON (kind, instance) = (itemmodule, iteminstance)
-    JOIN ({seat}) AS seat USING (number, userid)
-    WHERE override.due = 0 OR override.due >= from_time AND override.due < until_time
-    ORDER BY term_code, course_code, userid, piece.id, precedence, rank NULLS FIRST
-) AS effective
-WHERE due_date IS DISTINCT FROM usual_date
-
--- name: submissions
-WITH piece AS ({piece}), handed_in AS (
-    -- A group's submission has no user.
-    SELECT piece.*, coalesce(member.userid, submission.userid) AS userid, submission.timemodified AS time
-    FROM piece
-    JOIN {assign_submission} AS submission ON itemmodule = 'assign' AND assignment = iteminstance
-    LEFT JOIN {groups_members} AS member ON submission.userid = 0 AND member.groupid = submission.groupid
-    WHERE submission.status = 'submitted' AND submission.latest = 1
-    UNION ALL
-    SELECT piece.*, userid, timefinish
-    FROM piece JOIN {quiz_attempts} AS attempt ON itemmodule = 'quiz' AND quiz = iteminstance
-    WHERE state IN ('finished', 'submitted') AND preview = 0
-)
-SELECT term_code, course_code, userid AS student_id, id AS assessment_id,
-    to_timestamp(min(time))::date AS submitted_date
-FROM handed_in JOIN ({seat}) AS seat USING (number, userid)
-WHERE time >= from_time AND time < until_time
-GROUP BY term_code, course_code, userid, id
-
--- name: grade
--- Every state that the grades of `item` have had in their run. `timemodified` in the grade itself misses some
--- changes, so its present state is placed after all of its history. Unenrolling a student deletes their
--- grades, which takes no mark away from them.
-SELECT *, to_timestamp(time)::date AS known_date
-FROM (
-    SELECT item.*, userid, finalgrade, rawgrademin, rawgrademax, is_excluded, step, is_removed, has_stayed,
-        nullif(max(time) OVER (
-            PARTITION BY userid, item.id, term_code, course_code ORDER BY step ROWS UNBOUNDED PRECEDING
-        ), 0) AS time
-    FROM item
-    JOIN (
-        SELECT itemid, userid, CASE WHEN action <> 3 THEN finalgrade END AS finalgrade, rawgrademin, rawgrademax,
-            action <> 3 AND excluded > 0 AS is_excluded, action = 3 AS is_deletion, timemodified AS time, id AS step
-        FROM {grade_grades_history} AS history
-        UNION ALL
-        SELECT itemid, userid, finalgrade, rawgrademin, rawgrademax, excluded > 0, false,
-            greatest(timemodified, overridden, excluded), NULL
-        FROM {grade_grades}
-    ) AS state ON itemid = item.id
-    JOIN ({seat}) AS seat USING (number, userid)
-    WHERE NOT (is_deletion AND is_removed)
-) AS state
-WHERE time IS NULL OR time >= from_time AND time < until_time
-
--- name: gradebook_fingerprints
--- Changes with anything that `marks` or `results` reads, at the cost of no sorting. History is never edited.
-SELECT term_code, course_code,
-    md5((end_date, from_date, until_date, pass_mark, end_date <= %(as_of)s, %(lag_days)s, pieces, seats, items)::text)
-        AS fingerprint
-FROM ({run}) AS run
-LEFT JOIN (
-    SELECT number, array_agg(id ORDER BY id) AS pieces FROM ({piece}) AS piece GROUP BY number
-) AS work USING (number)
-LEFT JOIN (
-    SELECT number, sum(hashtextextended((userid, is_removed, has_stayed)::text, 0)) AS seats
-    FROM ({seat}) AS seat GROUP BY number
-) AS class USING (number)
-LEFT JOIN (
-    SELECT courseid, array_agg((
-        id, gradetype, grademin, gradepass, needsupdate,
-        (SELECT (count(*), max(id)) FROM {grade_grades_history} AS history WHERE itemid = item.id),
-        (
-            SELECT sum(hashtextextended(
-                (userid, finalgrade, rawgrademin, rawgrademax, timemodified, overridden, excluded)::text, 0
-            ))
-            FROM {grade_grades} WHERE itemid = item.id
-        )
-    )::text ORDER BY id) AS items
-    FROM {grade_items} AS item WHERE courseid = ANY(%(courses)s) GROUP BY courseid
-) AS gradebook USING (courseid)
-
--- name: marks
--- How each grade stood at the end of each day on which it changed.
-WITH item AS NOT MATERIALIZED (
-    SELECT number, term_code, course_code, from_time, until_time, id, bottom FROM ({piece}) AS piece
-)
-SELECT term_code, course_code, userid AS student_id, id AS assessment_id, known_date, finalgrade - bottom AS score,
-    CASE WHEN is_excluded THEN 'excused' WHEN finalgrade IS NULL THEN 'unmarked' ELSE 'marked' END AS status
-FROM (
-    SELECT *, lead(known_date, 1, 'infinity') OVER by_step AS next_date,
-        bool_or(finalgrade IS NOT NULL OR is_excluded) OVER by_step AS has_been_marked
-    FROM ({grade}) AS grade
-    WINDOW by_step AS (PARTITION BY userid, id, term_code, course_code ORDER BY step ROWS UNBOUNDED PRECEDING)
-) AS state
-WHERE has_been_marked AND next_date IS DISTINCT FROM known_date
-UNION ALL
--- Where several courses serve one offering, a student is set only the work of their own.
-SELECT term_code, course_code, userid, id, start_date, NULL, 'not_assigned'
-FROM (
-    WITH section AS MATERIALIZED (
-        SELECT * FROM (
-            SELECT number, term_code, course_code, start_date, count(*) OVER (PARTITION BY term_code, course_code) AS sections
-            FROM ({run}) AS run
-        ) AS counted
-        WHERE sections > 1
-    ), member AS MATERIALIZED (
-        SELECT term_code, course_code, userid, array_agg(number) AS numbers
-        FROM section JOIN ({seat}) AS seat USING (number)
-        GROUP BY 1, 2, 3
-    )
-    SELECT section.*, userid FROM section JOIN member USING (term_code, course_code) WHERE number <> ALL (numbers)
-) AS outsider
-JOIN item USING (number, term_code, course_code)
-
--- name: results
--- The course totals of those who stayed to the end. Moodle declares no total final, so one counts from
--- `lag_days` after the end, or later while some piece of work has no marks yet, up to three times as long.
-WITH item AS (
-    SELECT number, term_code, course_code, end_date, pass_mark, from_time, until_time, total.id, grademin, gradepass
-    FROM ({run}) AS run JOIN {grade_items} AS total USING (courseid)
-    WHERE courseid = ANY(%(courses)s) AND itemtype = 'course' AND gradetype IN (1, 2) AND needsupdate = 0
-        AND end_date <= %(as_of)s
-), total AS (
-    SELECT DISTINCT ON (number, userid) *,
-        min(known_date) OVER (PARTITION BY number, userid, finalgrade) AS reached_date
-    FROM ({grade}) AS grade
-    WHERE has_stayed AND finalgrade IS NOT NULL AND rawgrademax > rawgrademin
-    ORDER BY number, userid, step DESC
-), usual AS (
-    -- Not the highest maximum, which one resit or optional piece would raise.
-    SELECT number, percentile_disc(0.75) WITHIN GROUP (ORDER BY rawgrademax) AS usual_max FROM total GROUP BY number
-), work AS (
-    WITH item AS (
-        SELECT number, term_code, course_code, from_time, until_time, id FROM ({piece}) AS piece
-        WHERE end_date <= %(as_of)s
-    )
-    SELECT item.number, item.id, userid, bool_or(is_excluded) AS is_excluded, min(known_date) AS marked_date
-    FROM item LEFT JOIN ({grade}) AS grade
-        ON (grade.number, grade.id) = (item.number, item.id) AND (finalgrade IS NOT NULL OR is_excluded)
-    GROUP BY item.number, item.id, userid
-), marking AS (
-    SELECT number, max(first_date) AS last_date
-    FROM (
-        SELECT number, CASE WHEN count(userid) = 0 THEN 'infinity' ELSE min(marked_date) END AS first_date
-        FROM work GROUP BY number, id
-    ) AS piece
-    GROUP BY number
-), student AS (
-    SELECT number, userid, count(*) AS piece_count, bool_or(is_excluded) AS has_exclusion FROM work GROUP BY 1, 2
-)
-SELECT term_code, course_code, userid AS student_id,
-    least(100, greatest(0, 100 * (finalgrade - rawgrademin) / (rawgrademax - rawgrademin))) AS score,
-    CASE
-        WHEN NOT has_passed THEN 'failed'
-        -- Moodle leaves unmarked work out by default, so a student who soon stopped can have a high total.
-        WHEN has_passed AND piece_count < avg(piece_count) OVER (PARTITION BY number) / 2 THEN 'pending'
-        WHEN has_passed THEN 'passed'
-    END AS outcome,
-    greatest(end_date + %(lag_days)s, reached_date, least(coalesce(last_date, end_date), end_date + 3 * %(lag_days)s))
-        AS known_date
-FROM (
-    SELECT total.*, piece_count, CASE
-        WHEN gradepass > grademin THEN finalgrade >= gradepass
-        -- For the same reason, a pass mark in percent is a share of what the class could earn.
-        ELSE 100 * (finalgrade - rawgrademin) >= pass_mark::numeric * (
-            CASE WHEN has_exclusion THEN rawgrademax ELSE greatest(rawgrademax, usual_max) END - rawgrademin
-        )
-    END AS has_passed
-    FROM total JOIN usual USING (number) LEFT JOIN student USING (number, userid)
-) AS judged
-LEFT JOIN marking USING (number)
+-- name: moved
+-- The students who left one course for another that serves the same offering.
+SELECT * FROM unnest(%(moved_numbers)s::int[], %(moved_users)s::bigint[], %(moved_dates)s::date[])
+    AS moved (number, userid, left_date)

@@ -4,7 +4,8 @@
 SELECT max(as_of) FROM core.loads WHERE source = 'moodle' AND status = 'loaded'
 
 -- name: runs
-SELECT course_id, term_code, course_code, start_date, end_date, from_date, until_date, title, pass_mark, is_own
+SELECT course_id, term_code, course_code, start_date, end_date, from_date, until_date, title, pass_mark, is_own, is_set_aside,
+    busy_date
 FROM core.moodle_runs
 
 -- name: terms
@@ -19,37 +20,21 @@ FROM core.offerings
 SELECT moodle_course, term_code, course_code, valid_from, valid_until FROM core.course_links
 
 -- name: save_runs
-DELETE FROM core.moodle_runs;
-INSERT INTO core.moodle_runs SELECT * FROM json_populate_recordset(NULL::core.moodle_runs, %(runs)s)
-
--- name: forget
-DELETE FROM {table} WHERE source = 'moodle' AND (term_code, course_code) IN %(offerings)s
-
--- name: forget_seats
-DELETE FROM core.moodle_seats AS seat
-WHERE (term_code, course_code) IN %(offerings)s AND NOT EXISTS (
-    SELECT FROM core.moodle_runs AS run
-    WHERE (run.course_id, run.term_code, run.course_code) = (seat.course_id, seat.term_code, seat.course_code)
+CREATE TEMPORARY TABLE moodle_plan ON COMMIT DROP AS
+SELECT * FROM json_populate_recordset(NULL::core.moodle_runs, %(runs)s);
+UPDATE moodle_plan AS plan SET closed_date = held.closed_date
+FROM core.moodle_runs AS held
+WHERE (held.course_id, held.term_code, held.course_code) = (plan.course_id, plan.term_code, plan.course_code)
+    AND held.closed_date IS NOT NULL;
+DELETE FROM core.moodle_runs WHERE (course_id, term_code, course_code) IN (
+    SELECT course_id, term_code, course_code FROM (TABLE core.moodle_runs EXCEPT TABLE moodle_plan) AS outdated
 );
-DELETE FROM core.terms WHERE source = 'moodle' AND term_code NOT IN (
-    SELECT term_code FROM core.offerings UNION SELECT term_code FROM core.moodle_runs
-)
-
--- name: uncount_seats
--- Their views will be read again, but for those that the log no longer has.
-DELETE FROM core.daily_activity
-WHERE source = 'moodle' AND (term_code, course_code) IN %(offerings)s AND event_date >= %(first_date)s;
-UPDATE core.moodle_seats SET is_counted = false WHERE (term_code, course_code) IN %(offerings)s
-
--- name: trim_activity
-DELETE FROM core.daily_activity
-WHERE source = 'moodle' AND (term_code, course_code) = (%(term_code)s, %(course_code)s)
-    AND event_date NOT BETWEEN %(from_date)s AND %(until_date)s
+INSERT INTO core.moodle_runs TABLE moodle_plan ON CONFLICT DO NOTHING
 
 -- name: create_stays
 CREATE TEMPORARY TABLE moodle_stay (
     course_id bigint, user_id bigint, is_removed boolean, enrolled_date date, left_date date, is_deleted boolean,
-    student_id text, full_name text
+    student_id text, full_name text, group_ids bigint[]
 ) ON COMMIT DROP
 
 -- name: update_seats
@@ -65,10 +50,17 @@ ANALYZE moodle_stay, core.moodle_runs;
 
 CREATE TEMPORARY TABLE moodle_seen ON COMMIT DROP AS
 SELECT DISTINCT ON (term_code, course_code, course_id, user_id)
-    term_code, course_code, course_id, user_id, coalesce(enrolled_date, start_date) AS enrolled_date, left_date, is_removed
-FROM core.moodle_runs JOIN moodle_stay USING (course_id)
-WHERE is_due AND (left_date < from_date OR coalesce(enrolled_date, left_date) > until_date) IS NOT TRUE
-ORDER BY term_code, course_code, course_id, user_id, is_removed, left_date DESC;
+    term_code, course_code, course_id, user_id, coalesce(stay.enrolled_date, start_date) AS enrolled_date,
+    stay.left_date, stay.is_removed,
+    -- Unenrolling someone empties their groups, and so does resetting a course that has ended.
+    CASE WHEN stay.group_ids = '{}' AND (stay.is_removed OR end_date < %(as_of)s)
+        THEN coalesce(held.group_ids, '{}') ELSE stay.group_ids
+    END AS group_ids
+FROM core.moodle_runs
+JOIN moodle_stay AS stay USING (course_id)
+LEFT JOIN core.moodle_seats AS held USING (term_code, course_code, course_id, user_id)
+WHERE is_due AND (stay.left_date < from_date OR coalesce(stay.enrolled_date, stay.left_date) > until_date) IS NOT TRUE
+ORDER BY term_code, course_code, course_id, user_id, stay.is_removed, stay.left_date DESC;
 ANALYZE moodle_seen;
 
 -- Gone without a trace in the log.
@@ -82,14 +74,15 @@ WHERE NOT is_removed AND (term_code, course_code, course_id) IN (
 );
 
 -- A student who is suspended and later removed left on the earlier date.
-INSERT INTO core.moodle_seats AS held (term_code, course_code, course_id, user_id, enrolled_date, left_date, is_removed)
+INSERT INTO core.moodle_seats AS held
+    (term_code, course_code, course_id, user_id, enrolled_date, left_date, is_removed, group_ids)
 SELECT * FROM moodle_seen
 ON CONFLICT (term_code, course_code, course_id, user_id) DO UPDATE
 SET enrolled_date = CASE WHEN excluded.is_removed THEN held.enrolled_date ELSE excluded.enrolled_date END,
     left_date = least(excluded.left_date, CASE WHEN excluded.left_date <= %(as_of)s THEN held.left_date END),
-    is_removed = excluded.is_removed
-WHERE (held.enrolled_date, held.left_date, held.is_removed)
-    IS DISTINCT FROM (excluded.enrolled_date, excluded.left_date, excluded.is_removed);
+    is_removed = excluded.is_removed, group_ids = excluded.group_ids
+WHERE (held.enrolled_date, held.left_date, held.is_removed, held.group_ids)
+    IS DISTINCT FROM (excluded.enrolled_date, excluded.left_date, excluded.is_removed, excluded.group_ids);
 
 CREATE TEMPORARY TABLE moodle_account ON COMMIT DROP AS
 SELECT DISTINCT ON (user_id) user_id, stay.student_id AS given_id, full_name, identity.student_id AS held_id,
@@ -100,8 +93,35 @@ WHERE user_id IN (SELECT user_id FROM moodle_seen)
 ORDER BY user_id, valid_from DESC;
 ANALYZE moodle_account, core.moodle_seats (term_code, course_code);
 
+-- name: close_runs
+-- A class has ended on the day that several leave, if four in five of those still there are gone within the week.
+-- Returns the offerings that have just been cut short by more than that.
+WITH closed AS (
+    SELECT course_id, term_code, course_code, (
+        SELECT min(day) FROM (
+            SELECT day, count(*) AS that_day, sum(count(*)) OVER (ORDER BY day DESC) AS still_there,
+                sum(count(*)) OVER (ORDER BY day RANGE BETWEEN CURRENT ROW AND '6 days' FOLLOWING) AS that_week
+            FROM core.moodle_seats AS seat,
+                LATERAL (SELECT CASE WHEN left_date < end_date THEN left_date END) AS leaving (day)
+            WHERE (seat.term_code, seat.course_code, seat.course_id) = (run.term_code, run.course_code, run.course_id)
+            GROUP BY day
+        ) AS departure
+        WHERE day > start_date + %(census_days)s AND that_day > 1 AND that_week >= 0.8 * still_there
+    ) AS closed_date
+    FROM core.moodle_runs AS run
+    WHERE is_due
+), changed AS (
+    UPDATE core.moodle_runs AS run SET closed_date = closed.closed_date
+    FROM closed
+    WHERE (run.course_id, run.term_code, run.course_code) = (closed.course_id, closed.term_code, closed.course_code)
+        AND run.closed_date IS DISTINCT FROM closed.closed_date
+    RETURNING run.*
+)
+SELECT term_code || ' ' || course_code AS name FROM changed WHERE is_own AND closed_date < end_date - 7 ORDER BY 1
+
 -- name: own_offerings
-SELECT term_code, course_code, title, start_date, end_date, pass_mark FROM core.moodle_runs AS run
+SELECT term_code, course_code, title, start_date, least(end_date, closed_date) AS end_date, pass_mark
+FROM core.moodle_runs AS run
 WHERE is_own AND (
     SELECT true FROM core.moodle_seats AS seat
     WHERE (seat.term_code, seat.course_code) = (run.term_code, run.course_code)
@@ -170,7 +190,18 @@ SELECT seat.*, start_date, end_date, from_date, until_date,
     -- Leaving by the census date is a change of course, and leaving once the offering is over is no withdrawal.
     (left_date <= start_date + %(census_days)s AND left_date < end_date OR enrolled_date > end_date) IS NOT TRUE AS is_enrolment,
     CASE WHEN left_date < end_date THEN left_date END AS withdrawn_date
-FROM core.moodle_runs JOIN core.moodle_seats AS seat USING (term_code, course_code, course_id)
+FROM (
+    SELECT term_code, course_code, course_id, start_date, least(end_date, closed_date) AS end_date, from_date, until_date
+    FROM core.moodle_runs WHERE is_due
+) AS run
+JOIN core.moodle_seats AS seat USING (term_code, course_code, course_id)
+
+-- name: due_runs
+-- Their numbers stand for them in Moodle's database.
+SELECT row_number() OVER (ORDER BY term_code, course_code, course_id) AS number, term_code, course_code, course_id,
+    run.start_date, CASE WHEN is_own THEN least(run.end_date, closed_date) ELSE run.end_date END AS end_date,
+    from_date, until_date, coalesce(offering.pass_mark, %(pass_mark)s) AS pass_mark
+FROM core.moodle_runs AS run JOIN core.offerings AS offering USING (term_code, course_code)
 WHERE is_due
 
 -- name: count_seats
@@ -197,10 +228,17 @@ WHERE is_counted <> (
 );
 ANALYZE moodle_change;
 
+-- Views that the log still has are read again, and the rest are moved.
 DELETE FROM core.daily_activity AS held
-WHERE source = 'moodle' AND (term_code, course_code, student_id) IN (
+WHERE source = 'moodle' AND event_date > %(log_start)s AND (term_code, course_code, student_id) IN (
     SELECT term_code, course_code, student_id FROM moodle_change WHERE NOT is_counted
 ) AND EXISTS (SELECT FROM moodle_change WHERE NOT is_counted);
+
+UPDATE core.daily_activity AS held SET term_code = joined.term_code, course_code = joined.course_code
+FROM moodle_change AS parted JOIN moodle_change AS joined USING (course_id, user_id)
+WHERE NOT parted.is_counted AND joined.is_counted AND source = 'moodle'
+    AND (held.term_code, held.course_code, held.student_id) = (parted.term_code, parted.course_code, parted.student_id)
+    AND EXISTS (SELECT FROM moodle_change WHERE NOT is_counted);
 
 UPDATE core.moodle_seats AS seat SET is_counted = change.is_counted
 FROM moodle_change AS change
@@ -224,11 +262,13 @@ WHERE is_counted AND is_enrolment
 
 -- name: tonight
 -- The runs and seats that are read tonight, as arrays to send to Moodle's database.
-WITH run AS (
-    SELECT row_number() OVER (ORDER BY term_code, course_code, course_id) AS number, term_code, course_code, course_id,
-        run.start_date, run.end_date, from_date, until_date, coalesce(offering.pass_mark, %(pass_mark)s) AS pass_mark
-    FROM core.moodle_runs AS run JOIN core.offerings AS offering USING (term_code, course_code)
-    WHERE is_due
+WITH run AS ({due_runs}), seat AS (
+    SELECT number, user_id, is_removed, is_enrolment AND withdrawn_date IS NULL AS has_stayed, enrolled_date, left_date,
+        enrolled_date > run.start_date AS is_late,
+        left_date < run.end_date AND left_date <= %(as_of)s
+            AND left_date < max(coalesce(left_date, 'infinity')) OVER (PARTITION BY user_id, term_code, course_code) AS has_moved
+    FROM run JOIN ({due_seats}) AS seat USING (term_code, course_code, course_id)
+    WHERE is_counted
 )
 SELECT * FROM (
     SELECT coalesce(array_agg(DISTINCT course_id), '{}')::text AS courses, array_agg(number)::text AS numbers,
@@ -239,10 +279,24 @@ SELECT * FROM (
     FROM run
 ) AS runs, (
     SELECT array_agg(number)::text AS seat_numbers, array_agg(user_id)::text AS user_ids,
-        array_agg(is_removed)::text AS are_removed, array_agg(is_enrolment AND withdrawn_date IS NULL)::text AS have_stayed
-    FROM run JOIN ({due_seats}) AS seat USING (term_code, course_code, course_id)
-    WHERE is_counted
-) AS seats
+        array_agg(is_removed)::text AS are_removed, array_agg(has_stayed)::text AS have_stayed
+    FROM seat
+) AS seats, (
+    SELECT array_agg(number)::text AS late_numbers, array_agg(user_id)::text AS late_users,
+        array_agg(enrolled_date)::text AS late_dates
+    FROM seat WHERE is_late
+) AS latecomers, (
+    SELECT array_agg(number)::text AS moved_numbers, array_agg(user_id)::text AS moved_users,
+        array_agg(left_date)::text AS moved_dates
+    FROM seat WHERE has_moved
+) AS movers
+
+-- name: groups
+-- The students of these runs, by the groups that they are in.
+SELECT number, coalesce(group_ids, '{}') AS group_ids, array_agg(user_id) AS user_ids
+FROM ({due_runs}) AS run JOIN core.moodle_seats USING (term_code, course_code, course_id)
+WHERE is_counted AND number = ANY(%(numbers)s::bigint[])
+GROUP BY 1, 2
 
 -- name: is_due
 (held.term_code, held.course_code) IN (SELECT term_code, course_code FROM core.moodle_runs WHERE is_due)
@@ -254,6 +308,10 @@ NOT EXISTS (
     WHERE (seat.term_code, seat.course_code, seat.student_id) = (held.term_code, held.course_code, held.student_id)
         AND is_counted AND (is_removed OR end_date < %(as_of)s)
 )
+
+-- name: is_mark_withdrawn
+-- Who is set what is worked out afresh each night.
+(held.status = 'not_assigned' OR {is_on_list})
 
 -- name: has_no_result
 -- A result outlasts the gradebook's reset. It goes only if the student is no longer one who stayed to the end.
@@ -276,13 +334,13 @@ SELECT
 -- name: placement
 -- Each view goes to the seat that its viewer had in the course that day.
 LEFT JOIN (
-    SELECT term_code, course_code, course_id::text AS course_id, user_id::text AS user_id, from_date,
+    SELECT term_code, course_code, course_id::text AS course_id, user_id::text AS user_id, seat.student_id, from_date,
         least(until_date, end_date + %(settle_days)s, lead(from_date) OVER stays - 1) AS until_date,
         %(has_history)s AND change.user_id IS NOT NULL AS is_new
     FROM core.moodle_runs
     JOIN core.moodle_seats AS seat USING (term_code, course_code, course_id)
     LEFT JOIN moodle_change AS change USING (term_code, course_code, course_id, user_id)
-    WHERE seat.is_counted AND (is_due OR %(is_rereading)s OR course_id::text = ANY(%(waiting_courses)s))
+    WHERE seat.is_counted AND NOT is_set_aside AND (is_due OR %(is_rereading)s OR course_id::text = ANY(%(waiting_courses)s))
     WINDOW stays AS (PARTITION BY course_id, user_id ORDER BY from_date)
 ) AS seat ON (seat.course_id, seat.user_id) = (given.course_code, given.external_id)
     AND given.event_date BETWEEN seat.from_date AND seat.until_date
@@ -291,5 +349,9 @@ CROSS JOIN LATERAL (
         WHEN seat.user_id IS NULL THEN 'not by a student of an offering'
         WHEN seat.is_new AND NOT %(is_refill)s THEN 'read with the history of a new enrolment'
         WHEN NOT seat.is_new AND %(is_refill)s THEN 'loaded before'
+        WHEN %(is_refill)s AND given.event_date = %(log_start)s AND (seat.term_code, seat.course_code, seat.student_id) IN (
+            SELECT term_code, course_code, student_id FROM core.daily_activity
+            WHERE source = 'moodle' AND event_date = %(log_start)s AND term_code IN (SELECT term_code FROM moodle_change)
+        ) THEN 'loaded before'
     END AS filter
 ) AS placed

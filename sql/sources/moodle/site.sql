@@ -3,12 +3,15 @@
 -- name: tables
 SELECT nspname AS schema, relname AS name,
     has_schema_privilege(pg_namespace.oid, 'USAGE') AND has_any_column_privilege(pg_class.oid, 'SELECT') AS is_readable,
-    EXISTS (SELECT FROM pg_attribute WHERE attrelid = pg_class.oid AND attname = 'name') AS has_name
+    ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = pg_class.oid AND attnum > 0) AS columns
 FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
 WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND nspname !~ '^(pg_|information_schema$)'
 
 -- name: no_rows
 (SELECT {columns} WHERE false)
+
+-- name: widened
+(SELECT *, {columns} FROM {table})
 
 -- name: student_roles
 SELECT coalesce(
@@ -26,7 +29,8 @@ SELECT '' AS kind, 0::bigint AS instance, '' AS name WHERE false
 SELECT %(kind)s, id, name::text FROM {table}
 
 -- name: courses
--- A pass grade that equals the minimum is unset.
+-- A pass grade that equals the minimum is unset. Moodle gives a new course an end one year after its start, give or
+-- take a change of the clocks, and that end stays when someone sets the start alone.
 SELECT course.id, shortname AS short_name, btrim(course.idnumber) AS id_number, fullname AS title,
     to_timestamp(nullif(startdate, 0))::date AS start_date,
     CASE WHEN enddate > startdate THEN to_timestamp(enddate)::date END AS end_date,
@@ -38,13 +42,17 @@ SELECT course.id, shortname AS short_name, btrim(course.idnumber) AS id_number, 
         SELECT true FROM {context} AS context JOIN {role_assignments} ON contextid = context.id
         WHERE contextlevel = 50 AND instanceid = course.id AND roleid = ANY(%(student_roles)s)
         LIMIT 1
-    ) IS TRUE AS has_students
+    ) IS TRUE AS has_students,
+    enddate - startdate > 270 * 86400 AND (
+        least(abs(enddate - startdate - 365 * 86400), abs(enddate - startdate - 366 * 86400)) IN (0, 3600)
+        OR abs(enddate - course.timecreated - 365 * 86400) < 2 * 86400
+    ) IS TRUE AS has_default_end
 FROM {course} AS course
 WHERE format <> 'site'
 ORDER BY course.id
 
--- name: log_start
-SELECT to_timestamp(min(timecreated))::date AS first_date FROM {log}
+-- name: item_ids
+SELECT id FROM {grade_items} WHERE courseid = %(course_id)s
 
 -- name: regraded_courses
 SELECT DISTINCT courseid AS id FROM {grade_items}
@@ -58,7 +66,8 @@ WHERE id IN (
 -- Of several enrolments in one course, any one that is open keeps the student in it.
 WITH departure AS MATERIALIZED (
     SELECT courseid, relateduserid AS userid, max(timecreated) AS time,
-        max(other) FILTER (WHERE target = 'user_enrolment') AS enrolment
+        max(other) FILTER (WHERE target = 'user_enrolment') AS enrolment,
+        array_agg(objectid ORDER BY objectid) FILTER (WHERE target = 'group_member') AS group_ids
     FROM (
         SELECT * FROM {log} WHERE timecreated >= date_part('epoch', %(since)s::timestamptz)::bigint
         UNION ALL
@@ -66,8 +75,8 @@ WITH departure AS MATERIALIZED (
         WHERE courseid = ANY(%(new_courses)s) AND timecreated < date_part('epoch', %(since)s::timestamptz)::bigint
     ) AS event
     -- `+ 0` keeps the planner from walking the whole of an index that has contextlevel second.
-    WHERE action IN ('unassigned', 'deleted') AND contextlevel + 0 = 50
-        AND (target = 'user_enrolment' OR target = 'role' AND objectid = ANY(%(student_roles)s))
+    WHERE action IN ('unassigned', 'deleted', 'removed') AND contextlevel + 0 = 50
+        AND (target IN ('user_enrolment', 'group_member') OR target = 'role' AND objectid = ANY(%(student_roles)s))
     GROUP BY courseid, relateduserid, to_timestamp(timecreated)::date
     HAVING bool_or(target = 'role')
 ), stay AS (
@@ -78,7 +87,8 @@ WITH departure AS MATERIALIZED (
             CASE WHEN method.status <> 0 THEN greatest(method.timemodified, enrolment.timecreated) END,
             nullif(timeend, 0),
             1e15::bigint
-        )), 1e15::bigint) AS departed
+        )), 1e15::bigint) AS departed,
+        NULL::bigint[] AS last_group_ids
     FROM {enrol} AS method
     JOIN {user_enrolments} AS enrolment ON enrolid = method.id
     WHERE courseid = ANY(%(courses)s) AND (courseid, enrolment.userid) IN (
@@ -89,7 +99,7 @@ WITH departure AS MATERIALIZED (
     UNION ALL
     -- The event for the deleted enrolment carries its last state, as JSON or serialised by PHP.
     SELECT courseid, userid, true, coalesce(greatest(timestart, timecreated), 0),
-        least(time, nullif(timeend, 0), CASE WHEN status <> 0 THEN timemodified END)
+        least(time, nullif(timeend, 0), CASE WHEN status <> 0 THEN timemodified END), group_ids
     FROM departure, jsonb_to_record((
         SELECT jsonb_object_agg(pair[1], pair[2])
         FROM regexp_matches(enrolment, '"(status|time[a-z]+)"(?::"?|;i:|;s:\d+:")(\d+)', 'g') AS pair
@@ -101,20 +111,13 @@ SELECT courseid AS course_id, userid AS user_id, is_removed OR deleted <> 0 AS i
     to_timestamp(least(departed, CASE WHEN deleted <> 0 THEN account.timemodified END))::date::text AS left_date,
     deleted <> 0 AS is_deleted,
     CASE WHEN deleted = 0 THEN nullif(btrim(account.{student_id_field}), '') END AS student_id,
-    CASE WHEN deleted = 0 THEN firstname || ' ' || lastname END AS full_name
+    CASE WHEN deleted = 0 THEN firstname || ' ' || lastname END AS full_name,
+    CASE WHEN %(has_groups)s THEN coalesce(last_group_ids, group_ids, '{}')::text END AS group_ids
 FROM stay JOIN {user} AS account ON account.id = userid
+LEFT JOIN (
+    SELECT courseid, userid, array_agg(groupid ORDER BY groupid) AS group_ids
+    FROM {groups} AS team JOIN {groups_members} AS member ON groupid = team.id
+    WHERE courseid = ANY(%(courses)s)
+    GROUP BY courseid, userid
+) AS membership USING (courseid, userid)
 WHERE username <> 'guest'
-
--- name: views
--- What someone opened themselves: not through "log in as", a script or a restore, and not anonymously.
--- The course page is activity 0.
-SELECT id AS event_id, timecreated AS occurred_at, userid AS student_id, courseid AS course_code,
-    CASE WHEN contextlevel = 70 THEN contextinstanceid ELSE 0 END AS activity_id
-FROM {log}
-WHERE realuserid IS NULL AND anonymous = 0 AND action = 'viewed' AND target IN ('course_module', 'course')
-    AND origin IN ('web', 'ws') AND userid > 0 AND courseid > 0 AND {condition}
-
--- name: is_seated
-courseid = ANY(%(courses)s) AND (courseid, userid) IN (
-    SELECT * FROM unnest(%(course_ids)s::bigint[], %(user_ids)s::bigint[])
-)

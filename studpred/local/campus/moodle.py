@@ -12,7 +12,10 @@ from studpred.local.campus.timeline import Timeline
 
 # These ids match the rows that sql/campus/moodle.sql starts the site with.
 ADMIN, TEACHER_ROLE, STUDENT_ROLE = 2, 3, 5
-MODULES = {"assign": 1, "forum": 9, "page": 16, "quiz": 17, "resource": 18, "url": 20}
+MODULES = {
+    "assign": 1, "forum": 9, "lesson": 14, "lti": 15, "page": 16, "quiz": 17, "resource": 18, "scorm": 19, "url": 20,
+    "workshop": 24,
+}  # fmt: skip
 COURSE_LEVEL, MODULE_LEVEL = 50, 70
 WEEKS = 13
 MATERIALS = pd.DataFrame(
@@ -25,7 +28,7 @@ MATERIALS = pd.DataFrame(
 
 
 @dataclass(frozen=True)
-class Site:
+class MoodleTerm:
     """A term's frames, with the ids that Moodle gave them."""
 
     study: Study
@@ -35,7 +38,7 @@ class Site:
     work: pd.DataFrame
 
 
-def record_study(timeline: Timeline, random: np.random.Generator, study: Study) -> Site:
+def record_study(timeline: Timeline, random: np.random.Generator, study: Study) -> MoodleTerm:
     courses = _record_courses(timeline, study)
     modules = _record_modules(timeline, study, courses)
     enrolments = _record_enrolments(timeline, random, study, courses)
@@ -43,7 +46,7 @@ def record_study(timeline: Timeline, random: np.random.Generator, study: Study) 
     work = study.work.join(enrolments[["userid", "removal_day"]], on="enrolment").merge(
         placed[["assessment", "module_id", "instance"]], how="left"
     )
-    site = Site(study, courses, modules, enrolments, work)
+    site = MoodleTerm(study, courses, modules, enrolments, work)
     _record_submissions(timeline, site)
     _record_grades(timeline, random, site, placed)
     return site
@@ -162,7 +165,7 @@ def _record_enrolments(
     )
 
 
-def _record_submissions(timeline: Timeline, site: Site) -> None:
+def _record_submissions(timeline: Timeline, site: MoodleTerm) -> None:
     term, done = site.study.term, site.work.dropna(subset="submit_day")
     essays, quizzes = done[done["kind"] == "assign"], done[done["kind"] == "quiz"]
     timeline.add(
@@ -193,7 +196,7 @@ def _record_submissions(timeline: Timeline, site: Site) -> None:
 
 
 def _record_grade_items(
-    timeline: Timeline, site: Site, placed: pd.DataFrame
+    timeline: Timeline, site: MoodleTerm, placed: pd.DataFrame
 ) -> tuple[np.ndarray, np.ndarray]:
     """Returns the item id of each assessment, and of each course's total."""
     term, assessments, courseid = site.study.term, site.study.assessments, site.courses["courseid"]
@@ -229,7 +232,9 @@ def _record_grade_items(
     return items["id"].to_numpy(), totals["id"].to_numpy()
 
 
-def _record_grades(timeline: Timeline, random: np.random.Generator, site: Site, placed: pd.DataFrame) -> None:
+def _record_grades(
+    timeline: Timeline, random: np.random.Generator, site: MoodleTerm, placed: pd.DataFrame
+) -> None:
     term = site.study.term
     items, totals = _record_grade_items(timeline, site, placed)
     work = site.work.assign(itemid=items[site.work["assessment"]], day=site.work["mark_day"])

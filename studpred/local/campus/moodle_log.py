@@ -5,7 +5,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from studpred.local.campus.calendar import TERM_DAYS, draw_events, draw_time_of_day
-from studpred.local.campus.moodle import ADMIN, COURSE_LEVEL, MATERIALS, MODULE_LEVEL, MODULES, WEEKS, Site
+from studpred.local.campus.moodle import (
+    ADMIN,
+    COURSE_LEVEL,
+    MATERIALS,
+    MODULE_LEVEL,
+    MODULES,
+    WEEKS,
+    MoodleTerm,
+)
 from studpred.local.campus.study import find_daily_drive
 from studpred.local.campus.timeline import Timeline
 
@@ -29,7 +37,7 @@ EVENTS = pd.DataFrame.from_dict(
 ).assign(eventname=lambda e: "\\" + e["component"] + "\\event\\" + e["target"] + "_" + e["action"])
 
 
-def record_log(timeline: Timeline, random: np.random.Generator, site: Site) -> None:
+def record_log(timeline: Timeline, random: np.random.Generator, site: MoodleTerm) -> None:
     views = _draw_views(random, site)
     log = pd.concat([views, *_draw_other_events(random, site, views)], ignore_index=True)
     log = log.fillna({"origin": "web", "other": "null"})
@@ -50,7 +58,7 @@ def record_log(timeline: Timeline, random: np.random.Generator, site: Site) -> N
     timeline.record("mdl_logstore_standard_log", site.study.term.find_times(log["day"] + delay), rows)
 
 
-def _draw_views(random: np.random.Generator, site: Site) -> pd.DataFrame:
+def _draw_views(random: np.random.Generator, site: MoodleTerm) -> pd.DataFrame:
     enrolments, modules, days = site.enrolments, site.modules, np.arange(TERM_DAYS)
     offering = enrolments["offering"].to_numpy()
     due_days = site.study.assessments["due_day"].to_numpy().reshape(len(site.courses), -1)
@@ -90,7 +98,9 @@ def _draw_views(random: np.random.Generator, site: Site) -> pd.DataFrame:
     )
 
 
-def _draw_other_events(random: np.random.Generator, site: Site, views: pd.DataFrame) -> list[pd.DataFrame]:
+def _draw_other_events(
+    random: np.random.Generator, site: MoodleTerm, views: pd.DataFrame
+) -> list[pd.DataFrame]:
     def describe(
         rows: pd.DataFrame, event: ArrayLike, day: str = "day", **columns: ArrayLike
     ) -> pd.DataFrame:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 
 LONGEST_CODE_IN_WORDS = 5
+NAMES_SHOWN = 10
 SEASON = (
     r"(?:aut(?:umn)?|fa(?:ll)?|wi(?:n(?:ter)?)?|sp(?:r(?:ing)?)?|su(?:m(?:mer)?)?"
     r"|(?:s(?:em)?|t(?:erm)?|q) ?\d|[sw]s)"
@@ -22,6 +23,13 @@ class Course:
     end_date: date | None
     pass_mark: float | None
     has_students: bool
+    has_default_end: bool = False
+    # Looked up only where the end is the default.
+    last_deadline: date | None = None
+    busy_date: date | None = None
+
+    def is_end_in_doubt(self, as_of: date) -> bool:
+        return self.has_default_end and self.end_date is not None and self.end_date >= as_of
 
 
 def simplify(code: str) -> str:
@@ -60,6 +68,11 @@ def drop_term(name: str, year: int) -> str:
     leading = re.fullmatch(rf"{term}[ _/:-]+(.+)", name, re.IGNORECASE)
     found = trailing or leading
     return found[1] if found else name
+
+
+def list_names(names: list[str]) -> str:
+    """For a message. Of many, the last are shown, which for courses are the newest."""
+    return ", ".join(names[-NAMES_SHOWN:]) + (" and others" if len(names) > NAMES_SHOWN else "")
 
 
 def _split_words(name: str) -> list[str]:

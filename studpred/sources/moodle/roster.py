@@ -1,6 +1,7 @@
 """Keeps the warehouse's record of which course served which offering, and of who was in it."""
 
 import json
+from collections.abc import Collection
 from dataclasses import asdict
 from datetime import date, timedelta
 from typing import Any
@@ -8,35 +9,34 @@ from typing import Any
 from psycopg2 import sql
 
 from studpred.ingest.datasets import DATASETS
-from studpred.ingest.feed import list_queries
 from studpred.ingest.load import Load
-from studpred.sources.moodle.names import Course
+from studpred.sources.moodle.ends import add_signs
+from studpred.sources.moodle.history import History
+from studpred.sources.moodle.names import Course, list_names
 from studpred.sources.moodle.runs import FOREVER, Link, Offering, OfferingKey, Planner, Run, Term
 from studpred.sources.moodle.site import Site
 
-NAMES_SHOWN = 10
-BY_STUDENT = ("enrolments", "results", "extensions", "submissions", "marks", "activity")
+BY_STUDENT = ("enrolments", "results", "extensions", "submissions", "marks", "attendance", "activity")
 
 
 class Roster:
-    def __init__(self, load: Load, site: Site) -> None:
-        self.load, self.site, settings = load, site, load.settings
-        # What a student records system gives, Moodle does not add to.
-        self.recorded = {
-            name for source in settings.sources.values() for name in list_queries(source.queries)
-        }
+    def __init__(self, load: Load, site: Site, datasets: Collection[str]) -> None:
+        """`datasets` are those that Moodle supplies. Student records give the rest."""
+        self.load, self.site, self.datasets, settings = load, site, datasets, load.settings
         self.parameters: dict[str, Any] = {
             "as_of": load.as_of,
             "census_days": settings.campus.census_days,
             "settle_days": settings.moodle.settle_days,
             "pass_mark": settings.grading.pass_mark,
-            "has_register": "students" in self.recorded,
-            "has_enrolments": "enrolments" in self.recorded,
+            "has_register": "students" not in datasets,
+            "has_enrolments": "enrolments" not in datasets,
+            "log_start": site.fetch("log:start")[0].first_date or date.max,
         }
-        self.notes: list[str] = []
+        self.notes = list(site.notes)
         self.last_date: date | None = self.fetch("last_date")[0][0]
         self.parameters["has_history"] = self.last_date is not None
-        self.parameters["due_seats"] = sql.SQL(self.render("due_seats"))
+        for part in ("due_seats", "due_runs", "is_on_list"):
+            self.parameters[part] = sql.SQL(self.render(part))
 
     def render(self, query: str, /, **parameters: Any) -> str:
         return self.load.warehouse.render(f"sources/moodle/roster:{query}", **self.parameters | parameters)
@@ -49,34 +49,57 @@ class Roster:
 
     def update(self) -> None:
         """Plans the runs, marks those to be read tonight, and brings their seats up to date."""
-        from studpred.warehouse.frames import read_frame, write_frame
-
-        courses = {row.id: Course(*row) for row in self.site.fetch("site:courses")}
-        held = {run.key: run for run in (Run(*row) for row in self.fetch("runs"))}
-        runs = self._plan(list(courses.values()), list(held.values()))
+        since, regraded = date.min, set()
         if self.last_date and not self.load.is_thorough:
             since = self.last_date - timedelta(days=self.load.settings.quality.overlap_days)
             regraded = {row.id for row in self.site.fetch("site:regraded_courses", since=since)}
-        else:
-            since, regraded = date.min, set()
-
-        unread = [run for run in runs if run.key not in held or _is_wider(run, held[run.key])]
-        dropped = {held[key].offering for key in held.keys() - {run.key for run in runs}}
-        reread = dropped | {run.offering for run in unread if run.key in held}
-        wanted = reread | {run.offering for run in unread}
+        held = [Run(*row) for row in self.fetch("runs")]
+        courses = self._read_courses(held, since)
+        runs = self._plan(courses, held)
+        unread, wanted = self._follow(held, runs)
         wanted |= {
             run.offering
             for run in runs
             if self._is_showing(run, courses.get(run.course_id))
             and (run.course_id in regraded or self._find_settled_date(run) >= since)
         }
-        due = {run for run in runs if run.offering in wanted and run.course_id in courses}
+        due = {
+            run
+            for run in runs
+            if run.offering in wanted and run.course_id in courses and not run.is_set_aside
+        }
         rows = [{**asdict(run), "is_due": run in due} for run in runs]
         self.execute("save_runs", runs=json.dumps(rows, default=str))
-        self._forget(dropped, reread)
-        for run in runs:
-            if run.key in held and _is_wider(held[run.key], run):
-                self.execute("trim_activity", **asdict(run))
+        self._update_seats({run.course_id for run in due}, {run.course_id for run in unread}, since)
+
+    def _read_courses(self, held: list[Run], since: date) -> dict[int, Course]:
+        courses = [Course(*row) for row in self.site.fetch("site:courses")]
+        if "offerings" in self.datasets:
+            busy_dates = {
+                run.course_id: run.busy_date for run in held if run.busy_date and run.until_date == FOREVER
+            }
+            courses = add_signs(self.site, courses, busy_dates, since, self.load.as_of)
+        return {course.id: course for course in courses}
+
+    def _follow(self, held: list[Run], runs: list[Run]) -> tuple[list[Run], set[OfferingKey]]:
+        """Fits what was loaded to tonight's runs. Returns those with a past to read, and the offerings to read."""
+        history = History(self.load.warehouse, self.site, self.parameters["log_start"])
+        held, changed = history.follow(held, runs)
+        before = {run.key: run for run in held}
+        unread = [run for run in runs if run.key not in before]
+        for run in (run for run in runs if run.key in before):
+            old = before[run.key]
+            if run.is_set_aside and old.is_own:
+                history.drop_offering(run)
+            elif not run.is_set_aside and (old.is_set_aside or _is_wider(run, old)):
+                history.recount_views(run)
+                unread.append(run)
+            elif _is_wider(old, run):
+                history.trim_views(run)
+        return unread, changed | {run.offering for run in unread}
+
+    def _update_seats(self, course_ids: set[int], unread_ids: set[int], since: date) -> None:
+        from studpred.warehouse.frames import read_frame, write_frame
 
         with self.site.database.watch():
             stays = read_frame(
@@ -84,13 +107,15 @@ class Roster:
                 "sources/moodle/site:stays",
                 **self.site.parameters,
                 student_id_field=sql.Identifier(self.load.settings.moodle.student_id_field),
-                courses=sorted({run.course_id for run in due}),
-                new_courses=sorted({run.course_id for run in unread}),
+                courses=sorted(course_ids),
+                new_courses=sorted(unread_ids),
                 since=since,
             )
         self.execute("create_stays")
         write_frame(self.load.warehouse, "pg_temp.moodle_stay", stays)
         self.execute("update_seats")
+        if closed := [row.name for row in self.fetch("close_runs")]:
+            self._note(closed, "have ended early, since their students left together")
 
     def match_students(self) -> None:
         """Call it once the identities are merged. When an account's id is corrected, its rows follow."""
@@ -99,23 +124,35 @@ class Roster:
                 self.execute("move_rows", table=DATASETS[name].core_table, can_repeat=name == "activity")
             self.execute("finish_move")
 
-    def _plan(self, courses: list[Course], held: list[Run]) -> list[Run]:
+    def _plan(self, courses: dict[int, Course], held: list[Run]) -> list[Run]:
         planner = Planner(
             self.load.settings.moodle,
             [Term(*row) for row in self.fetch("terms")],
             [Offering(*row) for row in self.fetch("offerings")],
             [Link(*row) for row in self.fetch("links")],
             held,
-            has_records="offerings" in self.recorded,
+            has_records="offerings" not in self.datasets,
             today=self.last_date or self.load.as_of,
+            as_of=self.load.as_of,
         )
-        plan = planner.plan(courses)
+        plan = planner.plan(list(courses.values()))
         for reason, names in plan.set_aside.items():
-            shown = ", ".join(names[-NAMES_SHOWN:]) + (" and others" if len(names) > NAMES_SHOWN else "")
-            self.notes.append(
-                f"{len(names):,} course(s) with students ({shown}) are set aside: they {reason}"
+            self._note(names, f"are set aside: they {reason}")
+        own_ids = {run.course_id for run in plan.runs if run.is_own}
+        if doubted := [
+            course.short_name
+            for course in courses.values()
+            if course.id in own_ids and course.has_students and course.is_end_in_doubt(self.load.as_of)
+        ]:
+            self._note(
+                doubted,
+                "have Moodle's default end date, a year on, so their end is judged from their term and their "
+                "activity. Set the course end date in Moodle",
             )
         return plan.runs
+
+    def _note(self, names: list[str], text: str) -> None:
+        self.notes.append(f"{len(names):,} course(s) with students ({list_names(names)}) {text}")
 
     def _is_showing(self, run: Run, course: Course | None) -> bool:
         """False once the course holds a later class's work in place of this run's."""
@@ -127,17 +164,6 @@ class Roster:
 
     def _find_settled_date(self, run: Run) -> date:
         return min(run.until_date, run.end_date + timedelta(days=self.load.settings.moodle.settle_days))
-
-    def _forget(self, dropped: set[OfferingKey], reread: set[OfferingKey]) -> None:
-        """Clears what was loaded under a mapping that has since been corrected."""
-        if dropped:
-            for name in (*BY_STUDENT, "assessments", "activities", "offerings"):
-                self.execute("forget", table=DATASETS[name].core_table, offerings=tuple(dropped))
-            self.execute("forget", table=sql.Identifier("core", "fingerprints"), offerings=tuple(dropped))
-            self.execute("forget_seats", offerings=tuple(dropped))
-        if reread:
-            first_date = self.site.fetch("site:log_start")[0].first_date
-            self.execute("uncount_seats", offerings=tuple(reread), first_date=first_date)
 
 
 def _is_wider(run: Run, other: Run) -> bool:

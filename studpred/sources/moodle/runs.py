@@ -7,6 +7,7 @@ from statistics import median_low
 from typing import NamedTuple
 
 from studpred.settings.moodle import Moodle
+from studpred.sources.moodle.ends import find_end
 from studpred.sources.moodle.names import Course, drop_term, find_codes, read_pattern, simplify
 
 DAY = timedelta(days=1)
@@ -52,6 +53,8 @@ class Run:
     title: str | None = None
     pass_mark: float | None = None
     is_own: bool = False
+    is_set_aside: bool = False
+    busy_date: date | None = None
 
     @property
     def offering(self) -> OfferingKey:
@@ -67,7 +70,7 @@ class Run:
 
 
 @dataclass
-class Plan:
+class RunPlan:
     runs: list[Run] = field(default_factory=list)
     set_aside: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # by reason
 
@@ -88,7 +91,10 @@ class Planner:
         *,
         has_records: bool,
         today: date,
+        as_of: date | None = None,
     ) -> None:
+        """`today` is the date of the load that left `held`, and `as_of` that of this one."""
+        self.as_of = as_of or today
         self.pattern, self.has_records, self.today = settings.course_pattern, has_records, today
         self.terms = terms
         self.offerings = {(offering.term_code, offering.course_code): offering for offering in offerings}
@@ -108,21 +114,26 @@ class Planner:
         self.term_starts = {run.term_code: run.start_date for run in sorted(own, key=_order, reverse=True)}
         self.term_starts |= {term.term_code: term.start_date for term in terms}
 
-    def plan(self, courses: list[Course]) -> Plan:
-        plan = Plan()
+    def plan(self, courses: list[Course]) -> RunPlan:
+        plan = RunPlan()
         links = {course.id: self._find_links(course) for course in courses}
         current = {course.id: self._match(course, links[course.id]) for course in courses}
         if not self.has_records:
             current |= self._make_own([course for course in courses if not current[course.id]])
         for course in courses:
             runs = current[course.id]
-            earlier = [run for run in self.held[course.id] if self._is_kept(run, course, runs)]
+            earlier = [self._review(run) for run in self.held[course.id] if self._is_kept(run, runs)]
             plan.runs += self._divide_time(earlier + runs, links[course.id])
-            is_served = runs or not all(run.is_past_by(course.start_date) for run in earlier)
+            is_served = runs or not all(
+                run.is_set_aside or run.is_past_by(course.start_date) for run in earlier
+            )
             if course.has_students and not is_served:
                 plan.set_aside[self._explain(course)].append(course.short_name)
         plan.runs += [
-            run for course_id, runs in self.held.items() if course_id not in current for run in runs
+            self._review(run)
+            for course_id, runs in self.held.items()
+            if course_id not in current
+            for run in runs
         ]
         return plan
 
@@ -164,16 +175,18 @@ class Planner:
         named = [(course, start, self._name_offering(course, start)) for start, _, course in started]
         ends: defaultdict[str, list[date]] = defaultdict(list)
         for course, _, (term_code, _) in named:
-            ends[term_code] += [course.end_date] if course.end_date else []
+            ends[term_code] += [course.end_date] if course.end_date and not course.has_default_end else []
         term_ends = {term_code: median_low(dates) for term_code, dates in ends.items() if dates}
         term_ends |= {term.term_code: term.end_date for term in self.terms}
-        return {
-            course.id: [
-                Run(course.id, *key, start, end, title=course.title, pass_mark=course.pass_mark, is_own=True)
-            ]
-            for course, start, key in named
-            if (end := course.end_date or term_ends.get(key[0])) and end >= start
-        }
+        runs = {}
+        for course, start, key in named:
+            end = find_end(course, term_ends.get(key[0]), self.as_of)
+            if end and end >= start:
+                own = Run(
+                    course.id, *key, start, end, title=course.title, pass_mark=course.pass_mark, is_own=True
+                )
+                runs[course.id] = [replace(own, busy_date=course.busy_date)]
+        return runs
 
     def _name_offering(self, course: Course, start: date) -> OfferingKey:
         for run in self.held[course.id]:
@@ -196,14 +209,21 @@ class Planner:
             return nearest
         return f"{start:%Y-%m}"
 
-    def _is_kept(self, run: Run, course: Course, current: list[Run]) -> bool:
+    def _is_kept(self, run: Run, current: list[Run]) -> bool:
         """Whether a run that the course no longer points to really happened."""
         if run.key in {other.key for other in current} or run.start_date > self.today:
             return False
-        if current:
-            return all(run.is_past_by(other.start_date) for other in current)
-        # A course that is only renamed goes on serving its offering.
-        return not (run.is_own and self.has_records) or run.end_date < self.today
+        # With no other, a course that is only renamed goes on serving its offering.
+        return all(run.is_past_by(other.start_date) for other in current)
+
+    def _review(self, run: Run) -> Run:
+        """A run is set aside while student records lack its offering, unless it was over before they came."""
+        offering = self.offerings.get(run.offering)
+        if not run.is_own:
+            return replace(run, is_set_aside=offering is None)
+        if self.has_records and run.end_date >= self.today:
+            return replace(run, is_own=False, is_set_aside=not (offering and offering.is_recorded))
+        return run
 
     def _divide_time(self, runs: list[Run], links: dict[OfferingKey, Link]) -> list[Run]:
         """Runs that start together share the course. A later class takes it over from them."""

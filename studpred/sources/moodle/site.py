@@ -6,8 +6,8 @@ from typing import Any
 from psycopg2 import sql
 
 from studpred.errors import StudpredError
+from studpred.ingest.source import SourceDatabase
 from studpred.settings.moodle import Moodle
-from studpred.sources.connections import SourceDatabase
 
 log = logging.getLogger(__name__)
 LOG_TABLE = "logstore_standard_log"
@@ -22,52 +22,98 @@ OPTIONAL_TABLES = {
     "grade_grades_history": "id action itemid userid finalgrade rawgrademin rawgrademax excluded timemodified",
     "groups_members": "groupid userid",
     "assign": "id duedate",
-    "assign_submission": "assignment userid groupid status latest timemodified",
+    "assign_submission": "assignment userid groupid status timemodified",
     "assign_overrides": "assignid groupid userid sortorder duedate",
     "assign_user_flags": "assignment userid extensionduedate",
     "quiz": "id timeclose",
     "quiz_attempts": "quiz userid state preview timefinish",
     "quiz_overrides": "quiz groupid userid timeclose",
 }
-TEXT_COLUMNS = ("name", "value", "status", "state")
+# So are these, and also when the connection may not read them.
+FURTHER_TABLES = {
+    "groups": "id courseid",
+    "groupings_groups": "groupingid groupid",
+    "forum": "id",
+    "forum_discussions": "id forum",
+    "forum_posts": "discussion userid created",
+    "lesson": "id deadline",
+    "lesson_grades": "lessonid userid completed",
+    "lesson_overrides": "lessonid groupid userid deadline",
+    "scorm": "id timeclose",
+    "workshop": "id submissionend",
+    "workshop_submissions": "workshopid authorid timecreated",
+    "attendance": "id course",
+    "attendance_sessions": "id attendanceid sessdate",
+    "attendance_log": "id sessionid studentid statusid timetaken",
+    "attendance_statuses": "id attendanceid description grade",
+}
+# Columns that some versions or copies lack are read as NULL.
+OPTIONAL_COLUMNS = {
+    "course": "relativedatesmode timecreated",
+    "course_modules": "availability completionexpected groupingid",
+    "course_sections": "availability component itemid",
+    "groups": "participation",
+    "assign": "cutoffdate nosubmissions teamsubmission teamsubmissiongroupingid preventsubmissionnotingroup",
+    "assign_overrides": "cutoffdate",
+    "quiz": "duedate",
+    "quiz_overrides": "duedate",
+    "forum": "duedate cutoffdate",
+    "forum_posts": "deleted",
+    "workshop": "assessmentend",
+    "workshop_submissions": "example",
+    "attendance_statuses": "setnumber",
+}
+TEXT_COLUMNS = ("name", "value", "status", "state", "availability", "component", "description")
+# What it takes to know both who handed in a kind of work, and each student's deadline.
+HAND_IN_TABLES = {
+    "assign": ("assign", "assign_submission", "assign_overrides", "assign_user_flags", "groups_members"),
+    "quiz": ("quiz", "quiz_attempts", "quiz_overrides", "groups_members"),
+    "lesson": ("lesson", "lesson_grades", "lesson_overrides", "groups_members"),
+    "forum": ("forum", "forum_discussions", "forum_posts"),
+    "workshop": ("workshop", "workshop_submissions"),
+}
 
 
 class Site:
     def __init__(self, database: SourceDatabase, settings: Moodle) -> None:
         self.database = database
         tables = database.fetch("sources/moodle/site:tables")
-        schema, prefix = _choose_prefix(tables, settings.table_prefix)
+        self._schema, prefix = _choose_prefix(tables, settings.table_prefix)
         own = {
             table.name.removeprefix(prefix): table
             for table in tables
-            if table.schema == schema and table.name.startswith(prefix)
+            if table.schema == self._schema and table.name.startswith(prefix)
         }
-        if missing := [prefix + name for name in REQUIRED_TABLES if name not in own]:
-            raise StudpredError(f"The Moodle database lacks {', '.join(missing)}. Add them to it.")
-        used = [name for name in (*REQUIRED_TABLES, *OPTIONAL_TABLES) if name in own]
-        if closed := [prefix + name for name in used if not own[name].is_readable]:
-            raise StudpredError(f"The Moodle connection may not read {', '.join(closed)}. Grant it SELECT.")
-        # Without `config` the default roles are assumed, which loses nothing on most sites.
-        if absent := [prefix + name for name in OPTIONAL_TABLES if name not in own and name != "config"]:
-            log.warning("The Moodle database lacks %s, so what they hold is not loaded.", ", ".join(absent))
-
-        self._readable = {
-            name: sql.Identifier(schema, own[name].name) for name in own if own[name].is_readable
-        }
-        self._named = {name for name in self._readable if own[name].has_name}
+        self._readable = {name: table for name, table in own.items() if table.is_readable}
+        self.notes = _check_tables(own, prefix)
         self.parameters: dict[str, Any] = {
-            name: self._readable.get(name) or self._stand_in(name)
-            for name in (*REQUIRED_TABLES, *OPTIONAL_TABLES)
+            name: self._select(name) for name in (*REQUIRED_TABLES, *OPTIONAL_TABLES, *FURTHER_TABLES)
         }
-        self.parameters["log"] = self.parameters[LOG_TABLE]
+        self.parameters |= {
+            "log": self.parameters[LOG_TABLE],
+            "has_groups": self.has("groups", "groups_members"),
+            "has_groupings": self.has("groupings_groups"),
+            "seen_kinds": [kind for kind, names in HAND_IN_TABLES.items() if self.has(*names)],
+        }
         self.parameters["student_roles"] = self.fetch("site:student_roles")[0].roles
+        self.parameters["own_events"] = sql.SQL(self.render("log:own_events"))
 
-    def _stand_in(self, table: str) -> sql.SQL:
-        columns = ", ".join(
-            f"NULL::{'text' if column in TEXT_COLUMNS else 'bigint'} AS {column}"
-            for column in OPTIONAL_TABLES[table].split()
-        )
-        return sql.SQL(self.database.render("sources/moodle/site:no_rows", columns=sql.SQL(columns)))
+    def has(self, *tables: str) -> bool:
+        return all(table in self._readable for table in tables)
+
+    def _select(self, name: str) -> sql.Composable:
+        optional = OPTIONAL_COLUMNS.get(name, "").split()
+        if name not in self._readable:
+            columns = _select_nulls([*(OPTIONAL_TABLES | FURTHER_TABLES)[name].split(), *optional])
+            return sql.SQL(self.database.render("sources/moodle/site:no_rows", columns=columns))
+        table = self._identify(name)
+        if lacking := [column for column in optional if column not in self._readable[name].columns]:
+            columns = _select_nulls(lacking)
+            return sql.SQL(self.database.render("sources/moodle/site:widened", table=table, columns=columns))
+        return table
+
+    def _identify(self, name: str) -> sql.Identifier:
+        return sql.Identifier(self._schema, self._readable[name].name)
 
     def render(self, query: str, /, **parameters: Any) -> str:
         return self.database.render(f"sources/moodle/{query}", **self.parameters | parameters)
@@ -77,9 +123,33 @@ class Site:
 
     def select_module_names(self) -> sql.Composable:
         """Each kind of module keeps its names in a table of its own."""
-        kinds = [row.name for row in self.fetch("site:module_kinds") if row.name in self._named]
-        selects = [self.render("site:module_names", kind=kind, table=self._readable[kind]) for kind in kinds]
+        named = {name for name, table in self._readable.items() if "name" in table.columns}
+        kinds = [row.name for row in self.fetch("site:module_kinds") if row.name in named]
+        selects = [self.render("site:module_names", kind=kind, table=self._identify(kind)) for kind in kinds]
         return sql.SQL("UNION ALL ".join([self.render("site:no_module_names"), *selects]))
+
+
+def _check_tables(own: dict[str, Any], prefix: str) -> list[str]:
+    """Returns a note on the tables that a grant would add."""
+    closed = {name for name, table in own.items() if not table.is_readable}
+    if missing := [prefix + name for name in REQUIRED_TABLES if name not in own]:
+        raise StudpredError(f"The Moodle database lacks {', '.join(missing)}. Add them to it.")
+    if needed := [prefix + name for name in (*REQUIRED_TABLES, *OPTIONAL_TABLES) if name in closed]:
+        raise StudpredError(f"The Moodle connection may not read {', '.join(needed)}. Grant it SELECT.")
+    # Without `config` the default roles are assumed, which loses nothing on most sites.
+    expected = [name for name in OPTIONAL_TABLES if name != "config"]
+    expected += [name for name in FURTHER_TABLES if name.startswith("group") or name.split("_")[0] in own]
+    if absent := [prefix + name for name in expected if name not in own]:
+        log.warning("The Moodle database lacks %s, so what they hold is not loaded.", ", ".join(absent))
+    if wanted := [prefix + name for name in FURTHER_TABLES if name in closed]:
+        return [f"what {', '.join(wanted)} hold is not loaded. Grant the connection SELECT on them"]
+    return []
+
+
+def _select_nulls(columns: list[str]) -> sql.SQL:
+    return sql.SQL(
+        ", ".join(f"NULL::{'text' if name in TEXT_COLUMNS else 'bigint'} AS {name}" for name in columns)
+    )
 
 
 def _choose_prefix(tables: list[Any], wanted: str | None) -> tuple[str, str]:

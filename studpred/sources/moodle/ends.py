@@ -1,0 +1,48 @@
+"""Finds when teaching really ends in a course that has kept Moodle's default end, a year after its start."""
+
+from dataclasses import replace
+from datetime import date, timedelta
+
+from psycopg2 import sql
+
+from studpred.sources.moodle.names import Course
+from studpred.sources.moodle.site import Site
+
+# Longer than a winter break.
+QUIET = timedelta(days=35)
+# A class finishes off for this long after its term.
+WINDING_DOWN = timedelta(days=30)
+
+
+def find_end(course: Course, term_end: date | None, as_of: date) -> date | None:
+    """The term's end while nothing tells against it, or else the day on which the class fell quiet."""
+    start, end = course.start_date, course.end_date
+    if not (course.has_default_end and start and end):
+        return end or term_end
+    last_sign = max(day for day in (start, course.last_deadline, course.busy_date) if day)
+    if term_end and start < term_end and last_sign <= term_end + WINDING_DOWN:
+        return max(term_end, course.last_deadline or term_end)
+    return min(last_sign, end) if start < last_sign <= as_of - QUIET else end
+
+
+def add_signs(
+    site: Site, courses: list[Course], held: dict[int, date], since: date, as_of: date
+) -> list[Course]:
+    """Gives those with a default end their last deadline and busy date. `held` has the busy dates before `since`."""
+    doubted = {course.id: course for course in courses if course.has_default_end and course.start_date}
+    if not doubted:
+        return courses
+    item = sql.SQL(site.render("coursework:item", courses=list(doubted)))
+    deadlines = dict(site.fetch("coursework:last_deadlines", item=item))
+    busy = {course.id: held.get(course.id, course.start_date) for course in doubted.values()}
+    unseen = [course_id for course_id in doubted if course_id not in held]
+    running = [
+        course.id for course in doubted.values() if course.id in held and course.is_end_in_doubt(since)
+    ]
+    # A week is judged whole.
+    for course_ids, first_date in ((unseen, date.min), (running, since - timedelta(days=since.weekday()))):
+        busy |= dict(site.fetch("log:busy_dates", courses=course_ids, since=first_date, as_of=as_of))
+    return [
+        replace(course, last_deadline=deadlines.get(course.id), busy_date=busy.get(course.id))
+        for course in courses
+    ]
