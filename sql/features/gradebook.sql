@@ -85,12 +85,12 @@ LEFT JOIN core.extensions_as_of(as_of) AS extension
 WHERE piece.source IS NOT NULL AND (status IN ('excused', 'not_assigned')) IS NOT TRUE
 
 -- name: lag
--- On the nights when a source of marks or submissions was failing, the days since it did load.
+-- On the nights when a source of these datasets was failing, the days since it did load.
 SELECT as_of, (
     SELECT max(night.as_of - loaded_date) FROM (
         SELECT max(load.as_of) FILTER (WHERE status = 'loaded') AS loaded_date, max(load.as_of) AS tried_date
         FROM core.loads AS load
-        WHERE dataset IN ('marks', 'submissions') AND NOT is_import AND load.as_of <= night.as_of
+        WHERE dataset = ANY (%(datasets)s) AND NOT is_import AND load.as_of <= night.as_of
         GROUP BY source, dataset
     ) AS feed
     WHERE loaded_date < tried_date AND tried_date > night.as_of - 7

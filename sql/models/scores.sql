@@ -1,14 +1,3 @@
--- name: failed_loads
--- Of each source's newest load, leaving aside one that is under way. A refused file changed nothing.
-SELECT source, dataset
-FROM (
-    SELECT source, dataset, status, rank() OVER (PARTITION BY source ORDER BY started_at DESC) AS age
-    FROM core.loads
-    WHERE source = ANY (%(sources)s) AND NOT is_import AND (status <> 'running' OR NOT core.is_running('ingest ' || source))
-) AS ended
-WHERE age = 1 AND status <> 'loaded' AND dataset = ANY (%(datasets)s)
-ORDER BY source, dataset
-
 -- name: open_run
 -- Gives no row when the night was published and has been overtaken: what was said then stays on record.
 INSERT INTO model.score_runs AS run (family, as_of, version_id) VALUES (%(family)s, %(as_of)s, %(version_id)s)
@@ -29,8 +18,3 @@ WITH published AS (
     RETURNING run_id
 )
 DELETE FROM model.scores WHERE run_id = ANY (array(SELECT run_id FROM dropped) || %(run_id)s)
-
--- name: signal
-SELECT term_code, course_code, student_id, as_of, (outputs ->> %(signal)s)::float8 AS value
-FROM model.scores JOIN model.score_runs USING (run_id)
-WHERE run_id = (SELECT run_id FROM model.score_runs WHERE version_id = %(version_id)s AND as_of = %(as_of)s)

@@ -30,6 +30,9 @@ WHERE family = %(family)s AND rolled_back_at IS NULL AND as_of <= %(as_of)s
 ORDER BY effective_date DESC, promotion_id DESC
 LIMIT 1
 
+-- name: has_trained
+SELECT EXISTS (SELECT FROM model.serving JOIN model.versions USING (family, version_id) WHERE family = %(family)s AND trained_terms <> '{}')
+
 -- name: promote
 -- With no date, as by hand, it goes ahead of every earlier promotion.
 INSERT INTO model.promotions (version_id, reason, effective_date)

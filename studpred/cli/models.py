@@ -12,7 +12,7 @@ import typer
 from studpred.cli import backtest
 from studpred.cli.common import AsOf, console, open_session, print_table
 from studpred.errors import StudpredError
-from studpred.models import FAMILY_NAMES, MODEL_NAMES, require_name
+from studpred.models import FAMILY_NAMES, FAMILY_TITLES, MODEL_NAMES, require_name
 from studpred.settings import Settings
 from studpred.warehouse import store
 from studpred.warehouse.database import Database
@@ -39,7 +39,7 @@ def train(
         as_of = settings.resolve_as_of(as_of)
         console.print(grade_published(warehouse, settings, as_of))
         is_sound = _run_each(
-            train_family, [name for name in MODEL_NAMES if name in chosen], warehouse, settings, as_of
+            train_family, [name for name in FAMILY_TITLES if name in chosen], warehouse, settings, as_of
         )
     raise typer.Exit(0 if is_sound else 1)
 
@@ -52,11 +52,11 @@ def score(as_of: AsOf = None) -> None:
 
     with open_session() as (warehouse, settings):
         as_of = settings.resolve_as_of(as_of)
+        is_sound = _run_each(score_family, FAMILY_TITLES, warehouse, settings, as_of)
         if not any(store.find_serving(warehouse, name, as_of) for name in MODEL_NAMES):
             raise StudpredError(
                 f"No model had been trained by {as_of}. Run `studpred train --as-of {as_of}` first."
             )
-        is_sound = _run_each(score_family, MODEL_NAMES, warehouse, settings, as_of)
         console.print(publish(warehouse, settings, as_of))
     raise typer.Exit(0 if is_sound else 1)
 

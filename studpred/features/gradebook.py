@@ -36,8 +36,12 @@ def load_pieces_and_work(
     return pieces, judge_work(pieces, work, count_gradebook_lag(warehouse, cohort))
 
 
-def count_gradebook_lag(warehouse: Database, cohort: pd.DataFrame) -> pd.Series:
-    lags = read_frame(warehouse, "features/gradebook:lag").set_index("as_of")["lag_days"]
+def count_gradebook_lag(
+    warehouse: Database, cohort: pd.DataFrame, datasets: tuple[str, ...] = ("marks", "submissions")
+) -> pd.Series:
+    lags = read_frame(warehouse, "features/gradebook:lag", datasets=list(datasets)).set_index("as_of")[
+        "lag_days"
+    ]
     return cohort["as_of"].map(lags).fillna(0)
 
 
@@ -99,7 +103,6 @@ def summarise_marks(work: pd.DataFrame) -> pd.DataFrame:
             "class_mean_mark": compute_means(marked, marked["class_mark"], marked["weight"]),
             "fewest_class_marks": by_student["class_mark_count"].min(),
             "mark_standing": compute_means(marked, marked["standing"], marked["weight"]),
-            "latest_mark": by_student["mark"].last(),
             "latest_mark_standing": by_student["standing"].last(),
             "lowest_mark_standing": by_student["standing"].min(),
             "lowest_mark": lowest["mark"],

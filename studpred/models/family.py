@@ -65,6 +65,9 @@ class Family:
     loss_name: str
     compute_losses: Callable[[pd.DataFrame, pd.DataFrame], pd.Series]
     measure: Callable[[pd.DataFrame, pd.DataFrame], dict[str, float]]
+    # For its card: what its risk is a risk of, and each row's `risk` beside `is_at_risk`, if not under those names.
+    risk_event: str = "failed or withdrew"
+    pair_risks: Callable[[pd.DataFrame, pd.DataFrame], pd.DataFrame] | None = None
     # A shipped model, which serves until there is enough history to fit one.
     starter: Callable[[Settings], Model] | None = None
     # Takes the held-out rows, the serving side's predictions and the labels. Its figures are kept with the version.

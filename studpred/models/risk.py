@@ -35,10 +35,11 @@ def measure_risk(predictions: pd.DataFrame, labels: pd.DataFrame) -> dict[str, f
     risk, is_at_risk = scored.to_numpy(float), labels.loc[scored.index, "is_at_risk"].to_numpy(int)
     if not len(risk):
         return {}
-    top_fifth = _order_outcomes(risk, is_at_risk)[-max(len(risk) // 5, 1) :]
+    rest, top_fifth = np.split(_order_outcomes(risk, is_at_risk), [len(risk) - max(len(risk) // 5, 1)])
     return {
         "AUC": compute_auc(risk, is_at_risk),
         "Brier score": float(np.mean((risk - is_at_risk) ** 2)),
         "calibration error": compute_calibration_error(risk, is_at_risk),
         "at risk among the top fifth": float(top_fifth.mean()),
+        "at risk among the rest": float(rest.mean()) if len(rest) else np.nan,
     }

@@ -1,4 +1,4 @@
-"""The promotion gate: a model earns its place on data that it did not train on."""
+"""The promotion gate: the better model serves, as judged on data that it did not train on."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -101,18 +101,24 @@ def run_trial(
         for side, method in (("baseline", family.baseline), ("model", family.model)):
             predictions[side] = method.fit(training, labels[~is_held_out], settings).predict(test)
     except NotEnoughData as shortage:
-        verdict = f"The baseline is used, because the model could not be tested on {held_out}: {shortage}"
-        # An untested baseline is better than nothing, but does not displace a serving model.
-        return Trial(
-            held_out, test.rows, test_labels, predictions, True, rival is None, verdict.rstrip(".") + "."
+        # A model that starts from shipped weights is sound on little data. Any other has to be tested.
+        is_baseline = family.starter is None
+        verdict = f"The model could not be tested on {held_out}: {str(shortage).rstrip('.')}. "
+        verdict += (
+            "The baseline is used." if is_baseline else "It is used, since it builds on the starter model."
         )
+        # An untested model is better than nothing, but does not displace one that was trained here.
+        is_passed = rival is None or not rival.trained_terms
+        return Trial(held_out, test.rows, test_labels, predictions, is_baseline, is_passed, verdict)
 
     losses = {side: family.compute_losses(found, test_labels) for side, found in predictions.items()}
-    is_better = measure_lead(losses["model"], losses["baseline"], people) > NOISE_LIMIT
+    lead = measure_lead(losses["model"], losses["baseline"], people)
+    # Weights from elsewhere are evidence too, so one term's bad luck does not outweigh them.
+    is_better = lead > (-NOISE_LIMIT if family.starter else 0)
     verdict = (
         f"On {held_out}, the model's {family.loss_name} was {losses['model'].mean():.4g} against the baseline's "
-        f"{losses['baseline'].mean():.4g}: "
-        + ("better beyond noise." if is_better else "not better beyond noise, so the baseline is used.")
+        f"{losses['baseline'].mean():.4g}: {_describe_lead(lead)}, "
+        f"so the {'model' if is_better else 'baseline'} is used."
     )
     is_passed = True
     if rival and held_out_terms and not set(held_out_terms) & set(rival.trained_terms):
@@ -125,6 +131,12 @@ def run_trial(
     elif rival:
         verdict += " The serving version had trained on those rows, so it was not compared."
     return Trial(held_out, test.rows, test_labels, predictions, not is_better, is_passed, verdict)
+
+
+def _describe_lead(lead: float) -> str:
+    if lead == 0:
+        return "no different"
+    return f"{'better' if lead > 0 else 'worse'} {'beyond' if abs(lead) > NOISE_LIMIT else 'within'} noise"
 
 
 def choose_held_out_terms(rows: pd.DataFrame, term_order: list[str]) -> list[str]:

@@ -12,11 +12,13 @@ from studpred.anonymity import FEWEST_PEOPLE
 from studpred.models import MODEL_NAMES, load_family
 from studpred.models.family import Family
 from studpred.pipeline.examples import match_labels
+from studpred.pipeline.journal import recorded
 from studpred.settings import Settings
 from studpred.warehouse.database import Database
 from studpred.warehouse.frames import read_frame, write_frame
 
 
+@recorded("grade")
 def grade_published(warehouse: Database, settings: Settings, as_of: date) -> str:
     """Recent terms are graded afresh each time, since late results change the picture."""
     graded = set()

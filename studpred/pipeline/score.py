@@ -9,20 +9,25 @@ from studpred.features.cohort import ENROLMENT_KEY
 from studpred.models import load_family
 from studpred.models.family import Family
 from studpred.pipeline.drift import check_drift
-from studpred.pipeline.ingest import list_sources
-from studpred.pipeline.versions import restore_model
+from studpred.pipeline.ingest import find_unsound_datasets
+from studpred.pipeline.journal import recorded
+from studpred.pipeline.versions import restore_model, serve_starter
 from studpred.settings import Settings
 from studpred.warehouse import store
 from studpred.warehouse.database import Database
 from studpred.warehouse.frames import write_frame
 
 
+@recorded("score")
 def score_family(warehouse: Database, settings: Settings, name: str, as_of: date) -> str:
     """Returns what came of it, in a line. Raises `HeldBack` when one of the family's sources has failed."""
+    family = load_family(name)
+    starter_id = None
+    if family.starter and not family.choose_scoring(warehouse, settings, as_of).nights.empty:
+        starter_id = serve_starter(warehouse, settings, family, as_of)
     version_id = store.find_serving(warehouse, name, as_of)
     if version_id is None:
         return f"{name}: skipped: no version had been trained by {as_of}."
-    family = load_family(name)
     with warehouse.lock(f"score {name}"):
         version = store.read_version(warehouse, version_id)
         model = restore_model(version)
@@ -42,17 +47,20 @@ def score_family(warehouse: Database, settings: Settings, name: str, as_of: date
         _save_scores(warehouse, version, as_of, report)
         if family.watched:
             check_drift(warehouse, settings, family, model, examples.rows.assign(risk=report["risk"]), as_of)
-    return f"{name}: {len(report):,} predictions by version {version_id}."
+    remark = (
+        " They are provisional, until `studpred train` has a finished term to learn from."
+        if starter_id
+        else ""
+    )
+    return f"{name}: {len(report):,} predictions by version {version_id}.{remark}"
 
 
 def _require_sound_sources(warehouse: Database, settings: Settings, family: Family) -> None:
-    sources = [source for wave in list_sources(settings) for source in wave]
-    if failed := warehouse.fetch(
-        "models/scores:failed_loads", datasets=list(family.datasets), sources=sources
-    ):
+    unsound = find_unsound_datasets(warehouse, settings)
+    if sources := sorted({unsound[dataset] for dataset in family.datasets if dataset in unsound}):
         raise HeldBack(
-            f"{family.name} keeps its last predictions, because the load of {failed[0].dataset} from "
-            f"{failed[0].source} did not succeed. See `studpred status`."
+            f"{family.name} keeps its last predictions, because {' and '.join(sources)} did not load. "
+            "See `studpred status`."
         )
 
 

@@ -1,12 +1,8 @@
 """Retrains one family, stores the version, and promotes it if it passes the gate."""
 
 import logging
-from contextlib import suppress
 from datetime import date
 from functools import partial
-from importlib import metadata
-
-from psycopg2.extras import Json
 
 from studpred.errors import NotEnoughData, StudpredError
 from studpred.models import load_family
@@ -14,19 +10,16 @@ from studpred.models.family import Family
 from studpred.pipeline.attempts import list_ready_results
 from studpred.pipeline.examples import list_terms, load_training
 from studpred.pipeline.gate import Rival, develop_model
-from studpred.pipeline.versions import restore_model
-from studpred.reporting.model_card import render_model_card
+from studpred.pipeline.journal import recorded
+from studpred.pipeline.versions import find_same, read_serving, restore_model, save_version, serve_starter
 from studpred.settings import Settings
 from studpred.warehouse import store
 from studpred.warehouse.database import Database
-from studpred.warehouse.frames import read_frame
 
-LIBRARIES = ("studpred", "numpy", "pandas", "scikit-learn", "torch")
-# The rest of the settings do not shape a model, and may name connections and recipients.
-RECORDED_SETTINGS = {"grading", "outlook", "probation", "survey", "training"}
 logger = logging.getLogger(__name__)
 
 
+@recorded("train")
 def train_family(warehouse: Database, settings: Settings, name: str, as_of: date) -> str:
     """Returns what came of it, in a line. Every attempt is recorded, so a skipped family is not tried nightly."""
     family = load_family(name)
@@ -41,6 +34,8 @@ def train_family(warehouse: Database, settings: Settings, name: str, as_of: date
             status, reason = _train_version(warehouse, settings, family, as_of)
         except NotEnoughData as shortage:
             status, reason = "skipped", str(shortage)
+            if version_id := serve_starter(warehouse, settings, family, as_of):
+                reason = f"{reason.rstrip('.')}. The starter model serves, as version {version_id}."
         except Exception as error:
             if not warehouse.connection.closed:
                 # Only our own messages are sure to hold no student's data.
@@ -55,53 +50,19 @@ def train_family(warehouse: Database, settings: Settings, name: str, as_of: date
 
 def _train_version(warehouse: Database, settings: Settings, family: Family, as_of: date) -> tuple[str, str]:
     examples, labels = load_training(warehouse, settings, family, as_of)
-    serving = _read_serving(warehouse, family.name, as_of)
+    serving = read_serving(warehouse, family.name, as_of)
     rival = Rival(restore_model(serving), serving.trained_terms) if serving else None
     model, trial = develop_model(family, examples, labels, settings, list_terms(warehouse), rival)
-
-    identity = {"family": family.name, "as_of": as_of}
-    packed = store.pack_model(model.arrays, model.meta)
-    same = warehouse.fetch_value(
-        "models/store:find_same", **identity, payload_sha256=packed["payload_sha256"]
-    )
-    if same:
+    if same := find_same(warehouse, family, model, as_of):
         if not serving:
             store.promote(warehouse, same, trial.verdict, as_of)
         return "kept" if serving else "promoted", f"nothing new to learn: this is version {same} again."
 
-    facts = {
-        "method": model.method,
-        "is_baseline": trial.is_baseline_chosen,
-        "trained_terms": sorted(examples.rows["term_code"].dropna().unique()),
-    }
-    records = {
-        "settings": settings.model_dump(mode="json", include=RECORDED_SETTINGS),
-        "libraries": {library: metadata.version(library) for library in LIBRARIES},
-        "backtest": trial.summarise(family),
-    }
-    card = render_model_card(
-        family,
-        trial.rows,
-        trial.labels,
-        trial.predictions,
-        read_frame(warehouse, "models/training:demographics"),
-        facts | records | {"as_of": as_of, "campus": settings.campus.name},
-    )
+    trained_terms = sorted(examples.rows["term_code"].dropna().unique())
     with warehouse.transaction():
-        documents = {column: Json(record) for column, record in records.items()}
-        version_id = warehouse.fetch_value(
-            "models/store:insert", **identity, **facts, **documents, **packed, card_html=card
-        )
+        version_id = save_version(warehouse, settings, family, model, trial, trained_terms, as_of)
         if trial.is_passed:
             store.promote(warehouse, version_id, trial.verdict, as_of)
     if trial.is_passed:
         return "promoted", f"version {version_id} promoted. {trial.verdict}"
     return "kept", f"version {version_id} stored, not promoted. {trial.verdict}"
-
-
-def _read_serving(warehouse: Database, name: str, as_of: date) -> store.Version | None:
-    """A damaged version counts as none, so that retraining replaces it."""
-    if version_id := store.find_serving(warehouse, name, as_of):
-        with suppress(StudpredError):
-            return store.read_version(warehouse, version_id)
-    return None

@@ -17,12 +17,17 @@ def test_a_model_that_beats_its_baseline_is_refitted_on_everything(toy_family, m
 
 
 @pytest.mark.parametrize(
-    "strengths", [{"old": 0, "new": 0}, {"old": 1, "new": -0.5}, {"old": -0.1, "new": 1}]
+    ("strengths", "verdict"),
+    [
+        ({"old": 1, "new": -0.5}, "worse beyond noise, so the baseline is used"),
+        ({"old": -0.1, "new": 1}, "worse beyond noise, so the baseline is used"),
+        ({"old": 0, "new": 0}, "better within noise, so the model is used"),
+    ],
 )
-def test_the_baseline_serves_unless_beaten_on_the_unseen_term(toy_family, make_examples, settings, strengths):
+def test_the_better_one_on_the_unseen_term_serves(toy_family, make_examples, settings, strengths, verdict):
     model, trial = develop_model(toy_family, *make_examples(strengths), settings, TERMS)
-    assert isinstance(model, toy_family.baseline)
-    assert "baseline is used" in trial.verdict
+    assert verdict in trial.verdict
+    assert isinstance(model, toy_family.baseline) == ("baseline is used" in verdict)
 
 
 @pytest.mark.parametrize(("seen", "is_passed"), [(["old"], False), (["old", "new"], True)])

@@ -101,7 +101,9 @@ def test_a_card_outage_holds_back_only_the_outlook(
     publish(trained_warehouse, campus_settings, tonight)
     assert query(trained_warehouse, "SELECT DISTINCT as_of FROM reporting.term_outlook") == [(last_good,)]
     risks = query(trained_warehouse, "SELECT * FROM reporting.course_risk WHERE risk IS NOT NULL")
-    assert risks and all(row.as_of == tonight and "without the term outlook" in row.note for row in risks)
+    assert risks and all(
+        row.as_of == tonight and "swipes and loans is 1 day out of date" in row.note for row in risks
+    )
 
 
 def test_published_predictions_are_graded_with_contacts_apart(campus_warehouse, campus, campus_settings):
@@ -133,7 +135,7 @@ def test_published_predictions_are_graded_with_contacts_apart(campus_warehouse, 
 
 def test_a_backtest_never_sees_its_terms_results(campus_warehouse, campus, campus_settings):
     term_code = campus.terms[2].code
-    predictions, labels = backtest(campus_warehouse, campus_settings, EARLY_WARNING, term_code, [30])
+    first = backtest(campus_warehouse, campus_settings, EARLY_WARNING, [term_code], [30])
     query(
         campus_warehouse,
         """UPDATE core.results SET score = 100 - score, grade = 'F',
@@ -141,9 +143,9 @@ def test_a_backtest_never_sees_its_terms_results(campus_warehouse, campus, campu
         WHERE term_code = %s AND outcome IN ('passed', 'failed')""",
         term_code,
     )
-    repeated, flipped = backtest(campus_warehouse, campus_settings, EARLY_WARNING, term_code, [30])
-    pd.testing.assert_frame_equal(predictions, repeated)
-    assert (labels["is_at_risk"] != flipped["is_at_risk"]).mean() > 0.5
+    flipped = backtest(campus_warehouse, campus_settings, EARLY_WARNING, [term_code], [30])
+    pd.testing.assert_frame_equal(first.predictions, flipped.predictions)
+    assert (first.labels["is_at_risk"] != flipped.labels["is_at_risk"]).mean() > 0.5
     assert not query(
         campus_warehouse, "SELECT 1 FROM model.versions UNION SELECT 1 FROM reporting.course_risk"
     )

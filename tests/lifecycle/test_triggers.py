@@ -79,7 +79,7 @@ def test_a_killed_training_is_reported_and_tried_three_times(finished, settings,
 
 def test_only_a_sources_newest_ended_load_holds_a_family_back(warehouse):
     def is_held_back():
-        return bool(warehouse.fetch("models/scores:failed_loads", datasets=["loans"], sources=["cards"]))
+        return "loans" in dict(warehouse.fetch("ingest/loads:unsound", sources=["cards"]))
 
     record_load(warehouse, "failed", "swipes", "loans")
     assert is_held_back()

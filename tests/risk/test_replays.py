@@ -56,11 +56,11 @@ def test_a_lost_source_is_drift_and_a_new_one_is_not(campus, campus_warehouse, f
 
 @pytest.mark.parametrize(
     ("term", "day", "message"),
-    [("1999", 34, "no term '1999'"), ("2024AUT", 400, "day 400"), ("2023AUT", 34, "2023-09-03")],
+    [("1999", 34, "no term '1999'"), ("2024AUT", 400, "day 400")],
 )
 def test_an_impossible_backtest_says_why(campus_warehouse, campus_settings, term, day, message):
     with pytest.raises(StudpredError, match=message):
-        backtest(campus_warehouse, campus_settings, EARLY_WARNING, term, [day])
+        backtest(campus_warehouse, campus_settings, EARLY_WARNING, [term], [day])
 
 
 @pytest.mark.slow

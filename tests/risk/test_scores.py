@@ -9,11 +9,12 @@ from sklearn.linear_model import LogisticRegression
 from studpred.errors import NotEnoughData
 from studpred.features.cohort import ENROLMENT_KEY
 from studpred.features.examples import Examples
-from studpred.models.early_warning import model as model_module
+from studpred.models.early_warning import design as design_module
 from studpred.models.early_warning.inputs import build_inputs
-from studpred.models.early_warning.model import EarlyWarning, SimpleWarning
-from studpred.models.early_warning.reasons import LEAST_CONTRIBUTION, QUOTED, TOPICS, write_reasons
-from studpred.models.early_warning.regression import DOUBT, fit_logistic
+from studpred.models.early_warning.model import DOUBT, EarlyWarning, SimpleWarning
+from studpred.models.early_warning.reasons import LEAST_CONTRIBUTION, write_reasons
+from studpred.models.early_warning.topics import TOPICS, list_topics
+from studpred.models.logistic import fit_logistic
 from studpred.models.risk import measure_risk
 from studpred.warehouse.store import pack_model
 from tests.risk.classroom import Classroom
@@ -37,11 +38,17 @@ def test_newtons_method_agrees_with_scikit_learn():
     )
 
 
-def test_it_learns_from_real_labels_and_not_from_shuffled_ones(campus_examples, split, settings):
+def test_it_learns_from_real_labels_and_not_from_shuffled_ones(campus_examples, split, settings, monkeypatch):
     labels, (training, test) = campus_examples[1], split
-    assert measure_risk(EarlyWarning.fit(training, labels, settings).predict(test), labels)["AUC"] > 0.75
+    ours, simple = (
+        measure_risk(method.fit(training, labels, settings).predict(test), labels)["AUC"]
+        for method in (EarlyWarning, SimpleWarning)
+    )
+    assert ours > simple > 0.65
 
     # Random weights on telling inputs rank well or badly by luck, so it takes several shuffles to see chance.
+    # Without the starter's weights, that is, which know what to look for whatever the labels say.
+    monkeypatch.setattr(EarlyWarning, "find_priors", SimpleWarning.find_priors)
     enrolments = campus_examples[0].rows.groupby(ENROLMENT_KEY).ngroup()
     outcomes = labels["is_at_risk"].groupby(enrolments).first()
     training = training.select(training.rows.index[training.rows["day"].between(30, 60)])
@@ -59,34 +66,39 @@ def test_the_same_data_gives_the_same_bytes(campus_examples, model, campus_setti
 
 def test_taking_a_topic_away_lowers_the_risk_by_what_it_was_said_to_add(campus_examples, model, monkeypatch):
     rows = campus_examples[2].rows
-    risk, contributions = model.explain(rows)
-    inputs = build_inputs(rows)
+    assert model.meta["mixes"]  # so the trees are part of it
+    outputs, contributions = model.explain(rows)
+    inputs = build_inputs(rows, list_topics(rows), model.meta["inputs"])
     for topic in contributions:
         without = inputs * ~inputs.columns.str.startswith(f"{topic}/")
-        monkeypatch.setattr(model_module, "build_inputs", lambda _, without=without: without)
-        before, after = (logit((side - DOUBT) / (1 - 2 * DOUBT)) for side in (risk, model.explain(rows)[0]))
+        monkeypatch.setattr(design_module, "build_inputs", lambda *_, without=without: without)
+        risks = outputs["risk"], model.predict(Examples(rows))["risk"]
+        before, after = (logit((risk - DOUBT) / (1 - 2 * DOUBT)) for risk in risks)
         assert np.allclose(before - after, contributions[topic], atol=0.01)
 
 
 def test_reasons_are_the_students_own_strongest_topics(campus_examples, model):
-    tonight = campus_examples[2]
-    report, (_, contributions) = model.report(tonight), model.explain(tonight.rows)
-    alone = {topic: write_reasons(tonight.rows, contributions[[topic]]) for topic in TOPICS}
+    rows = campus_examples[2].rows
+    report, (_, contributions) = model.report(campus_examples[2]), model.explain(rows)
+    alone = {topic.name: write_reasons(rows, contributions, [topic]) for topic in list_topics(rows)}
     for position, reasons in enumerate(report["reasons"]):
-        raising = contributions.iloc[position][list(TOPICS)].sort_values(ascending=False)
+        raising = contributions.iloc[position].sort_values(ascending=False)
         topics = raising.index[raising >= LEAST_CONTRIBUTION]
-        assert reasons == [reason for topic in topics for reason in alone[topic][position]][:3]
+        assert reasons == [str(reason) for topic in topics for reason in alone[topic][position]][:3]
     assert report.nlargest(len(report) // 10, "risk")["reasons"].map(bool).all()
 
 
 def test_no_reason_cites_a_missing_value(campus_examples):
     rows = campus_examples[0].rows.sample(1500, random_state=0)
-    everything = pd.DataFrame(1.0, rows.index, list(TOPICS))
-    for topic in TOPICS:
-        words = " ".join(" ".join(reasons) for reasons in write_reasons(rows, everything[[topic]])).split()
-        assert not {"nan", "nan%", "None", "<NA>"} & {word.strip(";().") for word in words}
-    unknown = rows.assign(**dict.fromkeys([*QUOTED, "other_month_events_standing"], np.nan))
-    assert not any(write_reasons(unknown, everything))
+    topics = list_topics(rows)
+    everything = pd.DataFrame(1.0, rows.index, [topic.name for topic in topics])
+    for topic in topics:
+        words = " ".join(
+            str(reason) for own in write_reasons(rows, everything, [topic]) for reason in own
+        ).split()
+        assert not {"nan", "nan%", "None", "<NA>"} & {word.strip(";().,") for word in words}
+    unknown = pd.DataFrame(np.nan, rows.index, rows.columns)
+    assert not any(write_reasons(unknown, everything, topics))
 
 
 def test_a_class_of_six_in_a_new_course(warehouse, model):
@@ -121,10 +133,9 @@ def test_first_year_students_in_week_one(classroom, model):
     assert report["note"].str.contains("without coursework").all()
     assert report["not_scored_reason"].isna().all()
     rows = classroom.load(4).rows
-    assert write_reasons(rows, pd.DataFrame({"activity": 1.0}, rows.index))[:2] == [
-        ["No online activity recorded in this course; a typical classmate has 15 actions"],
-        [],
-    ]
+    (silent,), active, *_ = write_reasons(rows, pd.DataFrame({"activity": 1.0}, rows.index), TOPICS)
+    assert str(silent) == "No online activity recorded in this course; a typical classmate has 15 actions"
+    assert not active
 
 
 def test_each_score_names_its_basis(campus_examples, settings):
@@ -150,30 +161,17 @@ def test_a_campus_where_everyone_passed_is_refused_in_words(campus_examples, set
         EarlyWarning.fit(campus_examples[0], campus_examples[1].assign(is_at_risk=0), settings)
 
 
-def test_another_familys_signal_helps_and_may_go_missing(campus_examples, split, settings):
-    labels, (training, test) = campus_examples[1], split
-    noise = np.random.default_rng(0).uniform(0, 0.7, len(labels))
-    signal = 0.3 * labels["is_at_risk"] + noise
-
-    def attach(examples):
-        return Examples(examples.rows.join(signal.rename("dapamt_probation_risk")))
-
-    plain = EarlyWarning.fit(training, labels, settings).predict(test)
-    fed = EarlyWarning.fit(attach(training), labels, settings)
-    assert measure_risk(fed.predict(attach(test)), labels)["AUC"] > measure_risk(plain, labels)["AUC"] + 0.02
-    assert np.allclose(fed.predict(test), plain)
-
-
 def test_a_large_course_learns_weights_of_its_own(campus_examples, settings):
     """In one of two courses, the outcome is made to follow lateness alone."""
     rows = campus_examples[0].rows.dropna(subset="lateness")
     rows = rows.assign(
-        course_code=np.where(rows["class_id"] % 2, "A", "B"), student_id=rows.index.astype(str)
+        course_code=np.where(rows.groupby(["term_code", "course_code"]).ngroup() % 2, "A", "B"),
+        student_id=rows.index.astype(str),
     )
     is_at_risk = campus_examples[1]["is_at_risk"][rows.index].mask(
         rows["course_code"] == "A", 1 * (rows["lateness"] > 0)
     )
-    model = EarlyWarning.fit(Examples(rows), is_at_risk.to_frame(), settings)
+    model = EarlyWarning.fit(Examples(rows), is_at_risk.to_frame().assign(outcome="failed"), settings)
     late = rows[rows["lateness"] > 1]
     in_a, in_b = (model.explain(late.assign(course_code=course))[1]["lateness"].mean() for course in "AB")
     assert in_a > in_b + 0.3

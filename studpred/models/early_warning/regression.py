@@ -1,124 +1,146 @@
-"""One logistic regression for all days of a term, whose weights slide with the term's progress.
+"""One logistic regression for all courses, all days of a term, and any sources that a class may have.
 
-    log-odds = level + Σ input · (weight + slope · progress + this course's own weight)
-    level    = curve(progress) + withdrawals so far + time of year + course
+    log-odds = level + Σ input · (weight + slope · progress) · gain of its topic
+    gain     = 1 + what the topic takes over from each source that is absent
 
-It is additive, so what each topic adds to a student's log-odds is exact, not estimated. The level is the same
-for a whole class, and so is nobody's own reason.
+So a missing source is never filled in: its inputs drop out, and the others count for more. The size of the model
+grows with the number of sources, and not with the number of their combinations.
 """
+
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from studpred.features.cohort import OFFERING_KEY
 from studpred.models.early_warning import level
-from studpred.models.early_warning.inputs import compute_progress
+from studpred.models.early_warning.design import SOURCE_NAMES, Design
+from studpred.models.logistic import fit_logistic
+from studpred.models.trees import Arrays
 
-# The shared weights are fitted on a sample of this size. More rows cost time and memory, and add nothing.
-MAX_ROWS = 150_000
-# A course with this many past students gets weights of its own, held close to the shared ones.
-OWN_WEIGHT_STUDENTS = 200
-OWN_WEIGHT_VARIANCE = 0.002
-# No student is certain to pass or to fail, and no list should round to 0% or 100%.
-DOUBT = 0.006
+ABSENCE_VARIANCE, GAIN_VARIANCE = 0.2, 0.3
+# Gains are learned on rows from which each source is taken away with this chance.
+TAKEN_SHARE = 0.4
+GAIN_ROWS = 15_000
 
-Arrays = dict[str, np.ndarray]
+
+@dataclass(frozen=True)
+class Regression:
+    """Its parts are laid out for one design."""
+
+    weights: np.ndarray
+    slopes: np.ndarray
+    gains: np.ndarray  # sources × topics
+    absence_levels: np.ndarray  # sources × 2: what the lack of one adds to the level, and its slope
+    curve: np.ndarray
+    withdrawal_rate: np.ndarray
+
+    @classmethod
+    def restore(cls, arrays: Arrays, meta: dict, design: Design) -> Self:
+        """Inputs, topics and sources are matched by name. One that the model never met gets 0."""
+
+        def align(name: str, stored: list[str], wanted: list[str]) -> np.ndarray:
+            return pd.Series(arrays[name], stored).reindex(wanted, fill_value=0).to_numpy("float32")
+
+        gains = pd.DataFrame(arrays["gains"], meta["sources"], meta["topics"])
+        absence_levels = pd.DataFrame(arrays["absence_levels"], meta["sources"])
+        return cls(
+            align("weights", meta["inputs"], design.names),
+            align("slopes", meta["inputs"], design.names),
+            gains.reindex(index=SOURCE_NAMES, columns=design.topics, fill_value=0).to_numpy("float32"),
+            absence_levels.reindex(SOURCE_NAMES, fill_value=0).to_numpy("float32"),
+            arrays["curve"],
+            arrays["withdrawal_rate"],
+        )
+
+    @classmethod
+    def from_weights(cls, weights: np.ndarray, design: Design) -> Self:
+        gains, absence_levels = np.zeros_like(design.needs), np.zeros((len(design.needs), 2), "float32")
+        return cls(weights, np.zeros_like(weights), gains, absence_levels, level.PRIOR_MEANS, np.zeros(1))
+
+    def find_gains(self, design: Design) -> np.ndarray:
+        """Rows × topics. No topic is turned round by what else is missing."""
+        return (1 + design.is_absent @ self.gains).clip(min=0)
+
+    def sum_topics(self, design: Design) -> np.ndarray:
+        """Rows × topics, before their gains."""
+        weights, slopes = (design.membership * part[:, None] for part in (self.weights, self.slopes))
+        return design.inputs @ weights + design.inputs @ slopes * design.progress
+
+    def apply(self, design: Design) -> tuple[np.ndarray, np.ndarray]:
+        """The log-odds, and what each topic adds to them."""
+        parts = self.sum_topics(design) * self.find_gains(design)
+        level_inputs = level.build_level_inputs(design.rows, self.withdrawal_rate[0])
+        levels = level_inputs @ self.curve + _list_absences(design) @ self.absence_levels.ravel()
+        return levels + parts.sum(axis=1), parts
+
+
+def _list_absences(design: Design) -> np.ndarray:
+    return np.stack([design.is_absent, design.is_absent * design.progress], axis=2).reshape(
+        len(design.inputs), -1
+    )
 
 
 def fit_regression(
-    rows: pd.DataFrame,
-    inputs: np.ndarray,
-    variances: np.ndarray,
+    design: Design,
     is_at_risk: np.ndarray,
-    courses: list[str],
-    seed: int,
-) -> Arrays:
-    """`variances` is the prior variance of each input's weight."""
-    # A student seen on ten nights is still one outcome. The nights are the class's: counting a student's own
-    # would give more weight to those who went on to withdraw, and so overstate every risk.
-    shares = 1 / rows.groupby(OFFERING_KEY)["day"].transform("nunique").to_numpy("float32")
-    progress = compute_progress(rows)[:, None]
-    withdrawal_rate = level.find_withdrawal_rate(rows)
-    level_inputs = level.build_level_inputs(rows, withdrawal_rate)
-    sample = np.sort(np.random.default_rng(seed).permutation(len(rows))[:MAX_ROWS])
+    shares: np.ndarray,
+    start: Regression,
+    variances: np.ndarray,
+    random: np.random.Generator,
+    offsets: np.ndarray | float = 0,
+) -> Regression:
+    """`start` holds the priors' means, and `variances` that of each input's weight."""
+    withdrawal_rate = level.find_withdrawal_rate(design.rows)
+    inputs = design.inputs * (start.find_gains(design) @ design.membership.T)
+    level_inputs = level.build_level_inputs(design.rows, withdrawal_rate)
     fitted = fit_logistic(
-        np.hstack([inputs[sample], inputs[sample] * progress[sample], level_inputs[sample]]),
-        is_at_risk[sample],
-        shares[sample],
-        np.concatenate([np.zeros(2 * len(variances)), level.PRIOR_MEANS]),
-        np.concatenate([variances, variances, level.PRIOR_VARIANCES]),
+        np.hstack([inputs, inputs * design.progress, _list_absences(design), level_inputs], dtype="float32"),
+        is_at_risk,
+        shares,
+        np.concatenate([start.weights, start.slopes, start.absence_levels.ravel(), level.PRIOR_MEANS]),
+        np.concatenate(
+            [variances, variances, [ABSENCE_VARIANCE] * start.absence_levels.size, level.PRIOR_VARIANCES]
+        ),
+        offsets,
     )
-    weights, slopes, curve = np.split(fitted, [len(variances), 2 * len(variances)])
-    log_odds = inputs @ weights + inputs @ slopes * progress[:, 0] + level_inputs @ curve
-
-    month_effects = level.fit_month_effects(rows, log_odds, is_at_risk, shares)
-    log_odds = log_odds + month_effects[level.find_start_months(rows)]
-    course_effects = level.fit_course_effects(rows, log_odds, is_at_risk, shares, courses)
-    positions = pd.Index(courses).get_indexer(rows["course_code"])
-    log_odds = log_odds + course_effects[positions]
-
-    own_weights = np.zeros((len(course_effects), len(variances)), "float32")
-    for position, members in pd.Series(positions).groupby(positions).indices.items():
-        if position >= 0 and shares[members].sum() >= OWN_WEIGHT_STUDENTS:
-            own_weights[position], shift = fit_own_weights(
-                inputs[members], log_odds[members], is_at_risk[members], shares[members]
-            )
-            course_effects[position] += shift
-            log_odds[members] += inputs[members] @ own_weights[position] + shift
-    return {
-        "weights": weights,
-        "slopes": slopes,
-        "own_weights": own_weights,
-        "curve": curve,
-        "withdrawal_rate": np.array([withdrawal_rate]),
-        "month_effects": month_effects,
-        "course_effects": course_effects,
-    }
-
-
-def fit_logistic(
-    design: np.ndarray, is_at_risk: np.ndarray, shares: np.ndarray, means: np.ndarray, variances: np.ndarray
-) -> np.ndarray:
-    """Newton's method, since scikit-learn has no prior of its own for each weight."""
-    weights = means.astype("float32")
-    for _ in range(25):
-        risk = expit(design @ weights)
-        scaled = design * np.sqrt(shares * risk * (1 - risk))[:, None]
-        gradient = (shares * (is_at_risk - risk)).astype("float32") @ design - (weights - means) / variances
-        step = np.linalg.solve(scaled.T @ scaled + np.diag(1 / variances), gradient)
-        weights += step
-        if abs(step).max() < 1e-3:
-            break
-    return weights
-
-
-def fit_own_weights(
-    inputs: np.ndarray, log_odds: np.ndarray, is_at_risk: np.ndarray, shares: np.ndarray
-) -> tuple[np.ndarray, float]:
-    """One Newton step from the shared weights, and the shift that leaves the course's level where it was."""
-    risk = expit(log_odds)
-    information = shares * risk * (1 - risk)
-    centre = information @ inputs / information.sum()
-    centred = inputs - centre
-    hessian = (centred.T * information) @ centred + np.eye(len(centre)) / OWN_WEIGHT_VARIANCE
-    weights = np.linalg.solve(hessian, (shares * (is_at_risk - risk)) @ centred)
-    return weights, -centre @ weights
-
-
-def apply_regression(
-    arrays: Arrays, rows: pd.DataFrame, inputs: np.ndarray, courses: list[str]
-) -> tuple[np.ndarray, np.ndarray]:
-    """The risk, and what each input adds to its log-odds: (rows,) and (rows, inputs)."""
-    # A new course is at position -1, where the arrays hold zeros.
-    positions = pd.Index(courses).get_indexer(rows["course_code"])
-    weights = arrays["own_weights"][positions] + arrays["weights"]
-    parts = inputs * (weights + arrays["slopes"] * compute_progress(rows)[:, None])
-    log_odds = (
-        parts.sum(axis=1)
-        + level.build_level_inputs(rows, arrays["withdrawal_rate"][0]) @ arrays["curve"]
-        + arrays["month_effects"][level.find_start_months(rows)]
-        + arrays["course_effects"][positions]
+    sizes = [len(variances), len(variances), start.absence_levels.size]
+    weights, slopes, absence_levels, curve = np.split(fitted, np.cumsum(sizes))
+    whole = Regression(
+        weights, slopes, start.gains, absence_levels.reshape(-1, 2), curve, np.array([withdrawal_rate])
     )
-    risk = expit(log_odds)
-    return DOUBT + (1 - 2 * DOUBT) * risk, parts
+    positions = random.integers(len(is_at_risk), size=GAIN_ROWS)
+    return fit_gains(
+        whole, design.select(positions), np.broadcast_to(offsets, len(is_at_risk))[positions], random
+    )
+
+
+def fit_gains(
+    whole: Regression, design: Design, offsets: np.ndarray, random: np.random.Generator
+) -> Regression:
+    """Teaches the regression to come as close as it can to its own risks when sources are taken away.
+
+    Its own risks are the target, and not the outcomes, so this needs no data on outages and cannot overfit.
+    """
+    log_odds, _ = whole.apply(design)
+    is_taken = random.random(design.is_absent.shape) < TAKEN_SHARE
+    is_taken[::2] = False  # these rows hold the risks where they are when nothing is taken
+    poorer = design.take_away(is_taken)
+    sums = np.column_stack([whole.sum_topics(poorer), np.ones(len(log_odds)), design.progress])
+    level_inputs = level.build_level_inputs(design.rows, whole.withdrawal_rate[0])
+    by_source = (poorer.is_absent[:, :, None] * sums[:, None, :]).reshape(len(sums), -1)
+    means = np.column_stack([whole.gains, whole.absence_levels])
+    # Nothing can be learned of a source that no row has.
+    variances = np.where(design.is_absent.all(axis=0), 1e-8, GAIN_VARIANCE)
+    fitted = fit_logistic(
+        by_source.astype("float32"),
+        expit(log_odds + offsets),
+        np.ones(len(sums)),
+        means.ravel(),
+        variances.repeat(means.shape[1]),
+        sums[:, :-2].sum(axis=1) + level_inputs @ whole.curve + offsets,
+    ).reshape(means.shape)
+    return Regression(
+        whole.weights, whole.slopes, fitted[:, :-2], fitted[:, -2:], whole.curve, whole.withdrawal_rate
+    )

@@ -18,6 +18,7 @@ NAMES = (
     "signals",
     "swipes",
     "elsewhere",
+    "classmates",
     "background",
     "credits",
     "enrolment",

@@ -150,7 +150,12 @@ TOPIC = Topic(
     needs=ACTIVITY,
     load=load,
     build_inputs=build_inputs,
-    prior={TYPE_PREFIX: Prior(0.03), "pace": Prior(0.03), "": Prior(0.014)},
+    prior={
+        TYPE_PREFIX: Prior(0.05),
+        "pace": Prior(0.05, mean=-0.04),
+        **dict.fromkeys(("days_silent", "none"), Prior(0.025, mean=0.04)),
+        "": Prior(0.025, mean=-0.04),
+    },
     wordings=list_wordings,
     watched={
         "month_events": "online actions in four weeks",

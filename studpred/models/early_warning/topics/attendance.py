@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from studpred.anonymity import FEWEST_PEOPLE
+from studpred.features.gradebook import count_gradebook_lag
 from studpred.features.standing import compute_standing
 from studpred.models.early_warning.topic import (
     Classes,
@@ -37,12 +38,14 @@ def load(classes: Classes) -> pd.DataFrame:
         "recent_absent_share": facts["recent_absences"] / facts["recent_sessions"],
         "late_arrival_share": facts["late_arrivals"] / facts["sessions"],
     }
-    return facts.assign(
+    facts = facts.assign(
         **shares,
         **{f"class_{name}": share.groupby(class_ids).transform("mean") for name, share in shares.items()},
         absence_standing=compute_standing(shares["absent_share"], class_ids),
+        register_lag_days=count_gradebook_lag(classes.warehouse, classes.rows, ("attendance",)),
         register_size=facts["sessions"].groupby(class_ids).transform("count"),
     )
+    return facts[facts["register_size"] > 0]
 
 
 def build_inputs(rows: pd.DataFrame) -> Inputs:
@@ -89,6 +92,7 @@ REGISTERS = Source(
     words="attendance",
     is_present=lambda rows: rows["register_size"] > 0,
     absence="no register is recorded for this class",
+    lag=("register_lag_days", "Attendance"),
 )
 TOPIC = Topic(
     name="attendance",

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from studpred.models.early_warning.topic import Classes, Inputs, Prior, Reason, Topic, Wording, count
-from studpred.models.early_warning.topics.marks import MARK_GAP
+from studpred.models.early_warning.topics.marks import MARK_GAP, SAFE_MARGIN
 
 AVERAGED = [
     "missed_share",
@@ -34,7 +35,12 @@ def load(classes: Classes) -> pd.DataFrame:
 
 
 def build_inputs(rows: pd.DataFrame) -> Inputs:
+    settled = rows["other_marked_share"] / (rows["other_marked_share"] + 0.3)
     return {
+        "margin": np.tanh((rows["other_pass_margin"] - SAFE_MARGIN / 2) / 33) * settled,
+        "margin_below": (rows["other_pass_margin"] / 20).clip(-3, 0) * settled,
+        "settled_marks": rows["other_mark_standing"] * settled,
+        "attendance": rows["other_absence_standing"],
         "left": 2 * rows["courses_left"].clip(upper=1),
         "missed": 2 * rows["other_missed_share"],
         "marks": rows["other_mark_standing"],
@@ -62,6 +68,14 @@ def list_wordings(rows: pd.DataFrame) -> Iterator[Wording]:
         ),
     )
     yield (
+        rows["other_pass_margin"] < 0,
+        lambda other_mean_mark: Reason(f"Averages {other_mean_mark:.0f}% in other courses"),
+    )
+    yield (
+        rows["other_absence_standing"] > 0.7,
+        lambda: Reason("Has been absent more than most classmates in other courses"),
+    )
+    yield (
         rows["other_month_events_standing"] < -0.7,
         lambda: Reason("Has been online less than most classmates in other courses in the last four weeks"),
     )
@@ -71,6 +85,11 @@ TOPIC = Topic(
     name="elsewhere",
     load=load,
     build_inputs=build_inputs,
-    prior={"left": Prior(0.2), "": Prior(0.014)},
+    prior={
+        **dict.fromkeys(("margin", "settled_marks"), Prior(0.1, mean=-0.15)),
+        "attendance": Prior(0.03, mean=0.1),
+        "left": Prior(0.2),
+        "": Prior(0.014),
+    },
     wordings=list_wordings,
 )

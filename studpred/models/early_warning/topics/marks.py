@@ -1,4 +1,4 @@
-"""Marks so far, against the class."""
+"""Marks so far, against the pass mark and against the class."""
 
 from collections.abc import Iterator
 
@@ -16,6 +16,8 @@ SMALL_CLASS = 10
 MARK_GAP = 4
 # Where no pass mark is given, marks are measured from here. No sentence quotes it.
 USUAL_PASS_MARK = 50
+# So many points above the pass mark are nothing to remark on.
+SAFE_MARGIN = 20
 CENTRED = "centred_mark:"
 
 
@@ -47,10 +49,32 @@ def centre_on_class(marks: pd.DataFrame, class_ids: pd.Series) -> pd.DataFrame:
 
 
 def build_inputs(rows: pd.DataFrame) -> Inputs:
-    return {name.removeprefix(CENTRED): rows[name] for name in rows if name.startswith(CENTRED)}
+    """Standing cannot see that a whole class is failing, or safe. The margin can, the more as more is marked."""
+    margin, settled = rows["pass_margin"], rows["marked_share"].clip(0, 1)
+    room = (100 - rows["pass_mark"].fillna(USUAL_PASS_MARK)).clip(lower=20)
+    return {
+        **{name.removeprefix(CENTRED): rows[name] for name in rows if name.startswith(CENTRED)},
+        "margin": ((margin - SAFE_MARGIN) / 20).clip(-3, 3) * settled,
+        "margin_curved": (np.tanh(1.5 * margin / room) - np.tanh(1.5 * SAFE_MARGIN / room)) * settled,
+        "margin_below": (margin / 20).clip(-3, 0) * np.sqrt(settled),
+    }
+
+
+def describe_average(mean_mark: float, mark_count: float, lowest_title: str) -> str:
+    if mark_count == 1:
+        return f"Scored {mean_mark:.0f}% in {lowest_title}"
+    return f"Averages {mean_mark:.0f}% over {mark_count:.0f} marked pieces"
 
 
 def list_wordings(rows: pd.DataFrame) -> Iterator[Wording]:
+    yield (
+        rows["mean_mark"].round() < rows["pass_mark"],
+        lambda mean_mark, mark_count, lowest_title, pass_mark, class_mean_mark, fewest_class_marks: Reason(
+            f"{describe_average(mean_mark, mark_count, lowest_title)}, under the pass mark of {pass_mark:g}%",
+            f"the class averages {class_mean_mark:.0f}%",
+            fewest_class_marks,
+        ),
+    )
     yield (
         (rows["mark_count"] > 1) & (rows["mean_mark"] < rows["class_mean_mark"] - MARK_GAP),
         lambda mean_mark, mark_count, class_mean_mark, fewest_class_marks: Reason(
@@ -67,6 +91,12 @@ def list_wordings(rows: pd.DataFrame) -> Iterator[Wording]:
             lowest_class_mark_count,
         ),
     )
+    yield (
+        rows["pass_margin"] < SAFE_MARGIN / 2,
+        lambda mean_mark, mark_count, lowest_title: Reason(
+            describe_average(mean_mark, mark_count, lowest_title)
+        ),
+    )
 
 
 MARKS = Source(
@@ -81,7 +111,7 @@ TOPIC = Topic(
     needs=MARKS,
     load=load,
     build_inputs=build_inputs,
-    prior={"": Prior(0.014)},
+    prior={"margin_curved": Prior(0.5, mean=-1), "margin": Prior(0.3, mean=-0.3), "": Prior(0.014)},
     wordings=list_wordings,
     watched={"mean_mark": "mean mark"},
 )

@@ -34,7 +34,6 @@ def summarise_missed(work: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
         # Positive for a student who has done less than the class, whether or not it is due yet.
         "work_behind": total((work["class_done"] - work["is_done"]) * is_counted),
         "due_weight": total(expected * work["weight"]),
-        "lost_share": total(work["is_missed"] * work["share"]),
         "due_count": common.size(),
         "missed_count": common.sum(),
         # Handed in before the offering began, and so kept from an earlier attempt.

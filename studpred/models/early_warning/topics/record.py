@@ -15,10 +15,13 @@ from studpred.models.early_warning.topic import (
     count,
     describe_part,
 )
+from studpred.models.early_warning.topics.marks import USUAL_PASS_MARK
 
 RECORD_DAYS = 730
 # A result counts half as much when it is this much older.
 HALF_LIFE_DAYS = 270
+# Longer than any holiday, so a term was sat out.
+GAP_DAYS = 150
 
 
 def load(classes: Classes) -> pd.DataFrame:
@@ -40,7 +43,25 @@ def load(classes: Classes) -> pd.DataFrame:
 
 
 def build_inputs(rows: pd.DataFrame) -> Inputs:
+    # One result says less than several. They are counted with the newest as a whole one, however old it is.
+    results = rows["record_weight"] / 0.5 ** (rows["record_age_days"] / HALF_LIFE_DAYS)
+    evidence = results / (results + 1)
+    usual_score = rows["pass_mark"].fillna(USUAL_PASS_MARK) + 10
+
+    def scale(points: pd.Series) -> pd.Series:
+        return (points / 15).clip(-3, 3) * evidence
+
     return {
+        "has_record": (rows["earlier_courses"] > 0) * 1.0,
+        "has_gap": (rows["record_age_days"] > rows["day"] + GAP_DAYS) * 1.0,
+        "recent_failures": 2 * rows["recent_failed_share"] * evidence,
+        # Failing a course that most failed says less than failing one that most passed.
+        "recent_excess": 2 * rows["recent_failure_excess"] * evidence,
+        "recent_margin": scale(rows["recent_score"] - usual_score),
+        "recent_lead": scale(rows["recent_score_lead"]),
+        "last_failures": rows["last_failed_share"] * evidence,
+        "last_margin": scale(rows["last_score"] - usual_score),
+        "resits": rows["resits_passed"] / rows["earlier_courses"].clip(lower=1),
         "attempts": rows["previous_attempts"].clip(0, 2),
         "carried_over": np.log1p(rows["carried_count"]),
         "failures": np.log1p(rows["earlier_failures"]),
@@ -79,7 +100,12 @@ TOPIC = Topic(
     name="record",
     load=load,
     build_inputs=build_inputs,
-    prior={"": Prior(0.2)},
+    # The starter model's data has hardly any records, so these start from what is plain.
+    prior={
+        **dict.fromkeys(("recent_failures", "recent_excess", "last_failures"), Prior(0.2, mean=0.3)),
+        **dict.fromkeys(("recent_margin", "recent_lead", "last_margin"), Prior(0.1, mean=-0.15)),
+        "": Prior(0.2),
+    },
     wordings=list_wordings,
     watched={"previous_attempts": "previous attempts"},
 )
