@@ -4,17 +4,18 @@ The answers are read from the file that comes with the dump.
 """
 
 import gzip
-import os
 import re
 import subprocess
-import sys
 from datetime import date
 
+import psycopg2
 import pytest
 
 from studpred.local.postgres import find_programs
 from studpred.warehouse.database import Database
-from tests.support import query
+from tests.commands import run_command
+from tests.moodle.mariadb import MariaDB
+from tests.support import query, read_rows
 
 AS_OF = date(2026, 3, 2)
 OFFERINGS = {
@@ -24,6 +25,12 @@ OFFERINGS = {
 }
 # Each of these once posted in a forum that they had not opened that day. That counts, though it is no view.
 POSTERS = {("STAT101-2025A", f"s{number:02}") for number in (1, 5, 9, 13, 17, 21)}
+GROWING = {
+    "mdl_logstore_standard_log": "timecreated",
+    **dict.fromkeys(
+        ["mdl_grade_grades", "mdl_grade_grades_history", "mdl_assign_submission"], "timemodified"
+    ),
+}
 HERE = "(term_code, course_code) = %s"
 KNOWN = f"known_from <= '{AS_OF}' AND '{AS_OF}' < known_until"
 
@@ -58,37 +65,62 @@ def expected(real_data):
 
 
 @pytest.fixture(scope="module")
-def load_site(real_data, create_database, tmp_path_factory):
-    def load(dumps, as_of, settings=""):
-        site, warehouse, folder = (
-            create_database(),
-            create_database("migrated"),
-            tmp_path_factory.mktemp("site"),
-        )
+def restore(real_data, create_database):
+    def restore(*dumps):
+        site = create_database()
         for dump in dumps:
             statements = gzip.decompress((real_data / "moodle-site" / dump).read_bytes())
             psql = [find_programs() / "psql", "-q", "-v", "ON_ERROR_STOP=1", site]
             subprocess.run(psql, input=statements, check=True, capture_output=True)
-        if settings:
-            (folder / "studpred.toml").write_text(settings)
-        result = subprocess.run(
-            [sys.executable, "-m", "studpred", "ingest", "--as-of", str(as_of)],
-            env={**os.environ, "STUDPRED_DATABASE_URL": warehouse, "STUDPRED_MOODLE_URL": site},
-            cwd=folder,
-            capture_output=True,
-            text=True,
-        )
-        assert result.returncode == 0, result.stderr
-        return Database(warehouse), result.stdout + result.stderr
+        return site
 
-    return load
+    return restore
 
 
-@pytest.fixture(scope="module")
-def loaded(load_site):
+def ingest(site, warehouse, folder, as_of):
+    return run_command(
+        "ingest", "--as-of", as_of, folder=folder, STUDPRED_DATABASE_URL=warehouse, STUDPRED_MOODLE_URL=site
+    )
+
+
+def load_through_mariadb(site, warehouse, folder, server, bridge):
+    """Night after night, as the rows come, with MariaDB down on one of them."""
+    mariadb = MariaDB(folder)
+    with Database(site) as copy:
+        with mariadb.running():
+            mariadb.create_tables(copy)
+            mariadb.bridge(server, bridge)
+        for night in (date(2026, 2, 12), date(2026, 2, 13), date(2026, 2, 25), AS_OF, AS_OF):
+            if night == date(2026, 2, 25):
+                with pytest.raises(psycopg2.Error, match="failed to connect"):
+                    mariadb.refresh()
+                assert "too many connections" in ingest(bridge, warehouse, folder, date(2026, 2, 14)).stderr
+            end = f"date_part('epoch', date '{night}' + 1)"
+            with mariadb.running():
+                mariadb.fill(
+                    copy, {table: f"({time} >= {end}) IS NOT TRUE" for table, time in GROWING.items()}
+                )
+                mariadb.refresh(whole=night == date(2026, 2, 13))
+            result = ingest(bridge, warehouse, folder, night)
+            assert result.returncode == 0, result.stderr
+        with Database(bridge) as bridged:
+            for table in ("mdl_logstore_standard_log", "mdl_grade_grades", "mdl_course"):
+                assert read_rows(bridged, table) == read_rows(copy, table)
+            assert "password" not in query(bridged, "TABLE mdl_user")[0]._fields
+
+
+@pytest.fixture(scope="module", params=["postgresql", pytest.param("mariadb", marks=pytest.mark.slow)])
+def loaded(request, restore, server, create_database, tmp_path_factory):
     """With no settings at all."""
-    with load_site(["moodle.sql.gz", "moodle-extra.sql.gz"], AS_OF)[0] as warehouse:
-        yield warehouse
+    site, warehouse = restore("moodle.sql.gz", "moodle-extra.sql.gz"), create_database("migrated")
+    folder = tmp_path_factory.mktemp("site")
+    if request.param == "mariadb":
+        load_through_mariadb(site, warehouse, folder, server, create_database())
+    else:
+        result = ingest(site, warehouse, folder, AS_OF)
+        assert result.returncode == 0, result.stderr
+    with Database(warehouse) as database:
+        yield database
 
 
 def test_active_students(loaded, expected):
@@ -216,13 +248,17 @@ def test_due_dates_and_submissions(loaded, expected):
     assert not find_submission(find_id("s20"), "4")  # a draft
 
 
-def test_course_totals_are_results_only_once_the_course_has_ended(loaded, load_site, expected):
+def test_course_totals_are_results_only_once_the_course_has_ended(loaded):
     assert not query(loaded, "SELECT 1 FROM core.results WHERE term_code = '2026-01'")
     assert {row.course_code for row in query(loaded, "SELECT * FROM core.outcomes(%s)", AS_OF)} == {"STAT101"}
 
-    later, output = load_site(["moodle.sql.gz"], date(2026, 7, 1), "[campus]\ntime_zone = 'Europe/London'")
-    assert "lacks mdl_groups_members" in output
-    with later:
+
+def test_results_are_moodles_own(restore, create_database, tmp_path, expected):
+    (tmp_path / "studpred.toml").write_text("[campus]\ntime_zone = 'Europe/London'")
+    warehouse = create_database("migrated")
+    result = ingest(restore("moodle.sql.gz"), warehouse, tmp_path, date(2026, 7, 1))
+    assert "lacks mdl_groups_members" in result.stdout + result.stderr
+    with Database(warehouse) as later:
         for offering, text in split_by_course(expected["Grades"]):
             results = query(
                 later,

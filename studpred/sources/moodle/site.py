@@ -153,11 +153,10 @@ def _select_nulls(columns: list[str]) -> sql.SQL:
 
 
 def _choose_prefix(tables: list[Any], wanted: str | None) -> tuple[str, str]:
-    sites = [
-        (table.schema, table.name.removesuffix(LOG_TABLE))
-        for table in tables
-        if table.name.endswith(LOG_TABLE)
-    ]
+    logs = [table for table in tables if table.name.endswith(LOG_TABLE)]
+    if not wanted:
+        logs = [table for table in logs if table.is_readable] or logs
+    sites = [(table.schema, table.name.removesuffix(LOG_TABLE)) for table in logs]
     if not sites:
         raise StudpredError(
             f"The Moodle database has no table whose name ends in {LOG_TABLE}. Check that its URL names "
