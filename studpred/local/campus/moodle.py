@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from studpred.local.campus.calendar import TERM_DAYS
+from studpred.local.campus.calendar import DAY_SECONDS, TERM_DAYS
 from studpred.local.campus.records import OPENING_DAY
 from studpred.local.campus.study import PASS_MARK, Study
 from studpred.local.campus.timeline import Timeline
@@ -25,6 +25,30 @@ MATERIALS = pd.DataFrame(
     ],
     columns=["kind", "name", "week"],
 )
+# Teachers use Moodle differently. The courses take these customs in turn, and the rest have none.
+CUSTOMS = (
+    "default end",
+    "expiry",
+    "relative dates",
+    "reopening",
+    "other modules",
+    "tool",
+    "groups",
+    "sections",
+)
+CUSTOM_CYCLE = 17
+# The module that stands in for a course's first, second... piece of work.
+STAND_INS = {
+    ("other modules", 0): "lesson",
+    ("other modules", 1): "workshop",
+    ("other modules", 2): "scorm",
+    ("other modules", 3): "forum",
+    ("tool", 3): "lti",
+}
+DEADLINES = {
+    "assign": "duedate", "forum": "duedate", "lesson": "deadline", "quiz": "timeclose", "scorm": "timeclose",
+    "workshop": "submissionend",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -44,7 +68,7 @@ def record_study(timeline: Timeline, random: np.random.Generator, study: Study) 
     enrolments = _record_enrolments(timeline, random, study, courses)
     placed = modules.dropna(subset="assessment").astype({"assessment": int})
     work = study.work.join(enrolments[["userid", "removal_day"]], on="enrolment").merge(
-        placed[["assessment", "module_id", "instance"]], how="left"
+        placed[["assessment", "module_id", "instance"]].assign(module_kind=placed["kind"]), how="left"
     )
     site = MoodleTerm(study, courses, modules, enrolments, work)
     _record_submissions(timeline, site)
@@ -55,17 +79,22 @@ def record_study(timeline: Timeline, random: np.random.Generator, study: Study) 
 def _record_courses(timeline: Timeline, study: Study) -> pd.DataFrame:
     term, offerings = study.term, study.offerings
     opening, created = term.find_times(OPENING_DAY), term.find_epochs(OPENING_DAY)[0]
-    ids = timeline.add(
+    ids = pd.Series(timeline.take_ids("mdl_course", len(offerings)))
+    customs = (ids % CUSTOM_CYCLE).map(dict(enumerate(CUSTOMS))).fillna("")
+    start, end = term.find_epochs([0, TERM_DAYS - 0.001])
+    timeline.add(
         "mdl_course",
         opening,
+        id=ids,
         fullname=offerings["title"],
         shortname=offerings["course_code"] + f" {term.code}",
         idnumber=offerings["course_code"] + f"-{term.code}",
-        startdate=term.find_epochs(0)[0],
-        enddate=term.find_epochs(TERM_DAYS - 0.001)[0],
+        startdate=start,
+        enddate=np.where(customs == "default end", start + 365 * DAY_SECONDS, end),
+        relativedatesmode=(customs == "relative dates").astype(int),
         timecreated=created,
         timemodified=created,
-    )["id"]
+    )
     context = timeline.add("mdl_context", opening, contextlevel=COURSE_LEVEL, instanceid=ids)["id"]
     # Students have the even ids and teachers the odd.
     teacher = 2 * ids + 1
@@ -76,11 +105,20 @@ def _record_courses(timeline: Timeline, study: Study) -> pd.DataFrame:
     }
     timeline.add("mdl_user", opening, id=teacher, **names, idnumber="", timecreated=created)
     method = timeline.add("mdl_enrol", opening, enrol="database", courseid=ids, timecreated=created)["id"]
-    stamps = {"timestart": created, "timecreated": created, "timemodified": created}
+    stamps = {"timestart": created, "timeend": 0, "timecreated": created, "timemodified": created}
     timeline.add("mdl_user_enrolments", opening, enrolid=method, userid=teacher, status=0, **stamps)
     role = {"roleid": TEACHER_ROLE, "contextid": context, "userid": teacher, "timemodified": created}
     timeline.add("mdl_role_assignments", opening, **role)
-    return pd.DataFrame({"courseid": ids, "course_context": context, "teacher": teacher, "enrolid": method})
+    return pd.DataFrame(
+        {
+            "courseid": ids,
+            "course_context": context,
+            "teacher": teacher,
+            "enrolid": method,
+            "custom": customs,
+            "category": timeline.take_ids("mdl_grade_categories", len(ids)),
+        }
+    )
 
 
 def _record_modules(timeline: Timeline, study: Study, courses: pd.DataFrame) -> pd.DataFrame:
@@ -92,11 +130,13 @@ def _record_modules(timeline: Timeline, study: Study, courses: pd.DataFrame) -> 
         [materials, online.assign(week=(online["due_day"] // 7).astype(int))], ignore_index=True
     )
     modules = modules.join(courses, on="offering").assign(instance=0)
+    for (custom, position), kind in STAND_INS.items():
+        modules.loc[(modules["custom"] == custom) & (modules["position"] == position), "kind"] = kind
+    modules["due"] = np.where(modules["due_day"].notna(), term.find_epochs(modules["due_day"].fillna(0)), 0)
     for kind, group in modules.groupby("kind"):
-        deadline = {"assign": "duedate", "quiz": "timeclose"}.get(str(kind))
-        graded = (
-            {deadline: term.find_epochs(group["due_day"]), "grade": group["max_score"]} if deadline else {}
-        )
+        graded: dict[str, object] = {DEADLINES[str(kind)]: group["due"]} if kind in DEADLINES else {}
+        if kind in ("assign", "quiz"):
+            graded |= {"grade": group["max_score"], **({"teamsubmission": 0} if kind == "assign" else {})}
         rows = timeline.add(f"mdl_{kind}", opening, course=group["courseid"], name=group["name"], **graded)
         modules.loc[group.index, "instance"] = rows["id"].to_numpy()
 
@@ -119,6 +159,7 @@ def _record_modules(timeline: Timeline, study: Study, courses: pd.DataFrame) -> 
         instance=modules["instance"],
         section=sections["id"].to_numpy()[by_section.ngroup()],
         added=term.find_epochs(OPENING_DAY)[0],
+        completionexpected=modules["due"].where(modules["kind"] == "lti", 0),
     )
     contexts = timeline.add(
         "mdl_context", opening, contextlevel=MODULE_LEVEL, instanceid=modules["module_id"]
@@ -143,7 +184,8 @@ def _record_enrolments(
     enrolments = study.enrolments.join(courses, on="offering")
     enrolments["userid"] = 2 * (enrolments["number"] + 100)
     start, created = term.find_times(enrolments["start_day"]), term.find_epochs(enrolments["start_day"])
-    stamps = {"timestart": created, "timecreated": created, "timemodified": created}
+    expiry = np.where(enrolments["custom"] == "expiry", term.find_epochs(TERM_DAYS - 1.001)[0], 0)
+    stamps = {"timestart": created, "timeend": expiry, "timecreated": created, "timemodified": created}
     who = {"userid": enrolments["userid"]}
     seats = timeline.add(
         "mdl_user_enrolments", start, enrolid=enrolments["enrolid"], **who, status=0, **stamps
@@ -167,15 +209,25 @@ def _record_enrolments(
 
 def _record_submissions(timeline: Timeline, site: MoodleTerm) -> None:
     term, done = site.study.term, site.work.dropna(subset="submit_day")
-    essays, quizzes = done[done["kind"] == "assign"], done[done["kind"] == "quiz"]
-    timeline.add(
+    essays, quizzes, lessons, workshops, posts = (
+        done[done["module_kind"] == kind] for kind in ("assign", "quiz", "lesson", "workshop", "forum")
+    )
+    submissions = timeline.add(
         "mdl_assign_submission",
         term.find_times(essays["submit_day"]),
         assignment=essays["instance"],
         userid=essays["userid"],
         timecreated=term.find_epochs(essays["submit_day"] - 0.01),
         timemodified=term.find_epochs(essays["submit_day"]),
+        groupid=0,
+        status="submitted",
+        attemptnumber=0,
+        latest=1,
     )
+    is_reopened = (essays["offering"].map(site.courses["custom"]) == "reopening") & (
+        essays["percent"] < PASS_MARK
+    )
+    _reopen(timeline, site, submissions[is_reopened.to_numpy()], essays.loc[is_reopened, "mark_day"])
     timeline.add(
         "mdl_quiz_attempts",
         term.find_times(quizzes["submit_day"]),
@@ -185,7 +237,27 @@ def _record_submissions(timeline: Timeline, site: MoodleTerm) -> None:
         timefinish=term.find_epochs(quizzes["submit_day"]),
         timemodified=term.find_epochs(quizzes["submit_day"]),
     )
-    extended = site.work[site.work["is_extended"]]
+    threads = timeline.add(
+        "mdl_forum_discussions", term.find_times(posts["submit_day"]), forum=posts["instance"]
+    )
+    for table, rows, time, columns in (
+        (
+            "lesson_grades",
+            lessons,
+            "completed",
+            {"lessonid": lessons["instance"], "userid": lessons["userid"]},
+        ),
+        ("forum_posts", posts, "created", {"discussion": threads["id"], "userid": posts["userid"]}),
+        (
+            "workshop_submissions",
+            workshops,
+            "timecreated",
+            {"workshopid": workshops["instance"], "authorid": workshops["userid"]},
+        ),
+    ):
+        days = rows["submit_day"]
+        timeline.add(f"mdl_{table}", term.find_times(days), **columns, **{time: term.find_epochs(days)})
+    extended = site.work[site.work["is_extended"] & (site.work["module_kind"] == "assign")]
     timeline.add(
         "mdl_assign_user_flags",
         term.find_times(extended["due_day"] - 2),
@@ -195,6 +267,14 @@ def _record_submissions(timeline: Timeline, site: MoodleTerm) -> None:
     )
 
 
+def _reopen(timeline: Timeline, site: MoodleTerm, submissions: pd.DataFrame, days: pd.Series) -> None:
+    at, modified = site.study.term.find_times(days), site.study.term.find_epochs(days)
+    timeline.record("mdl_assign_submission", at, submissions.assign(latest=0), "update")
+    ids = timeline.take_ids("mdl_assign_submission", len(submissions))
+    again = submissions.assign(id=ids, status="reopened", attemptnumber=1, timemodified=modified)
+    timeline.record("mdl_assign_submission", at, again)
+
+
 def _record_grade_items(
     timeline: Timeline, site: MoodleTerm, placed: pd.DataFrame
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -202,8 +282,10 @@ def _record_grade_items(
     term, assessments, courseid = site.study.term, site.study.assessments, site.courses["courseid"]
     opening, created = term.find_times(OPENING_DAY), term.find_epochs(OPENING_DAY)[0]
     stamps = {"timecreated": created, "timemodified": created}
-    categories = timeline.add("mdl_grade_categories", opening, courseid=courseid, **stamps)["id"]
+    categories = site.courses["category"]
+    timeline.add("mdl_grade_categories", opening, id=categories, courseid=courseid, **stamps)
     is_manual = assessments["kind"] == "exam"
+    modules = placed.set_index("assessment").reindex(assessments.index)
     items = timeline.add(
         "mdl_grade_items",
         opening,
@@ -211,8 +293,8 @@ def _record_grade_items(
         categoryid=categories[assessments["offering"]].astype(float),
         itemname=assessments["name"],
         itemtype=np.where(is_manual, "manual", "mod"),
-        itemmodule=assessments["kind"].mask(is_manual),
-        iteminstance=placed.set_index("assessment")["instance"].reindex(assessments.index),
+        itemmodule=modules["kind"],
+        iteminstance=modules["instance"],
         grademax=assessments["max_score"],
         gradepass=0,
         aggregationcoef=assessments["weight"],

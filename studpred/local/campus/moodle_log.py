@@ -18,10 +18,13 @@ from studpred.local.campus.study import find_daily_drive
 from studpred.local.campus.timeline import Timeline
 
 VIEWS_A_DAY = 0.27  # of an ordinary student in one course
+LINK_FOLLOWERS = 14  # one account in so many
 EVENTS = pd.DataFrame.from_dict(
     {
         **{kind: (f"mod_{kind}", "course_module", "viewed", kind, "r", 2) for kind in MODULES},
         "course": ("core", "course", "viewed", None, "r", 2),
+        "section": ("core", "section", "viewed", "course_sections", "r", 2),
+        "thread": ("mod_forum", "discussion", "viewed", "forum_discussions", "r", 2),
         "login": ("core", "user", "loggedin", "user", "r", 0),
         "status": ("mod_assign", "submission_status", "viewed", None, "r", 0),
         "assign done": ("mod_assign", "assessable", "submitted", "assign_submission", "u", 2),
@@ -41,6 +44,9 @@ def record_log(timeline: Timeline, random: np.random.Generator, site: MoodleTerm
     views = _draw_views(random, site)
     log = pd.concat([views, *_draw_other_events(random, site, views)], ignore_index=True)
     log = log.fillna({"origin": "web", "other": "null"})
+    # Some go straight to a section's page, or from a mail to a forum's thread.
+    follows_links = log["userid"] % LINK_FOLLOWERS == 0
+    log.loc[follows_links, "event"] = log["event"].replace({"course": "section", "forum": "thread"})
     is_course_level = log["module_id"].isna()
     events = EVENTS.take(EVENTS.index.get_indexer(log["event"])).reset_index(drop=True)
     rows = events.join(
@@ -55,7 +61,11 @@ def record_log(timeline: Timeline, random: np.random.Generator, site: MoodleTerm
     )
     # A row is written when its request ends, so a higher id can be older.
     delay = np.where(random.random(len(log)) < 0.01, random.uniform(0, 0.05, len(log)), 0)
-    timeline.record("mdl_logstore_standard_log", site.study.term.find_times(log["day"] + delay), rows)
+    # A module that stands in for an assignment or a quiz writes none of its events.
+    kinds = log["module_id"].map(site.modules.set_index("module_id")["kind"])
+    is_written = kinds.isna() | (rows["component"] == "mod_" + kinds)
+    times = site.study.term.find_times(log["day"] + delay)
+    timeline.record("mdl_logstore_standard_log", times[is_written], rows[is_written])
 
 
 def _draw_views(random: np.random.Generator, site: MoodleTerm) -> pd.DataFrame:
@@ -110,8 +120,8 @@ def _draw_other_events(
     logins = views.sample(frac=0.1, random_state=random)[["userid", "day"]]
     username = '{"username":"s' + (logins["userid"] // 2 - 100).astype(str).str.zfill(7) + '"}'
     staff = views.sample(frac=0.03, random_state=random)
-    essays = views[views["event"] == "assign"]
     work = site.work.join(site.courses, on="offering")
+    essays = views[views["module_id"].isin(work.loc[work["kind"] == "assign", "module_id"])]
     done = work.dropna(subset=["submit_day", "module_id"]).merge(
         site.modules[["module_id", "module_context"]]
     )
