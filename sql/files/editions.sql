@@ -9,35 +9,67 @@
     HAVING 2 * count(is_repeated) >= count(*)
 )
 
--- name: in_period
-{day} BETWEEN (SELECT min({day}) FROM {checked}) AND (SELECT max({day}) FROM {checked})
+-- name: in_sessions
+session_date BETWEEN (SELECT min(session_date) FROM {checked}) AND (SELECT max(session_date) FROM {checked})
 
--- name: remove_events
-DELETE FROM {core} AS held
-WHERE source = %(source)s AND {scope}
-    AND NOT EXISTS (SELECT FROM {checked} AS checked WHERE ({checked_key}) = ({held_key}))
+-- name: in_whole_days
+-- A log that takes over from an earlier one in the middle of a day does not speak for that whole day.
+event_date <= %(last_at)s::date AND event_date >= %(first_at)s::date + (EXISTS (
+    SELECT FROM core.imported_periods
+    WHERE (source, dataset) = (%(source)s, %(dataset)s) AND first_at < %(first_at)s AND last_at >= %(first_at)s::date
+))::int
+
+-- name: keep_times
+ALTER TABLE {raw} ADD occurred_at timestamp
 
 -- name: top_up_events
--- Two files may tell of one day, and the fuller one is right. This source then holds what the others lack.
+-- Events are kept as counts. Within the period of a file that brought a key before, the larger count is right.
+-- Outside it, events are new. This source holds what the others lack, and no more than a new edition gives.
 CREATE UNLOGGED TABLE {changed} AS
-WITH given AS (
-    SELECT {key}, sum(event_count) AS total FROM {checked} WHERE filter IS NULL AND reason IS NULL GROUP BY {key}
+WITH replaced AS MATERIALIZED (
+    SELECT DISTINCT {key}, true AS is_replaced FROM {core} AS held WHERE source = %(source)s AND {scope}
+), event AS MATERIALIZED (
+    SELECT checked.raw_id, {checked_key}, checked.event_count, raw.occurred_at
+    FROM {checked} AS checked JOIN {raw} AS raw ON raw.ctid = checked.raw_id
+    WHERE checked.filter IS NULL AND checked.reason IS NULL
+), brought AS MATERIALIZED (
+    SELECT {key}, source, sum(event_count) AS event_count
+    FROM {core} JOIN (SELECT DISTINCT {key} FROM event) AS given USING ({key})
+    GROUP BY {key}, source
+), period AS (
+    SELECT source, first_at, last_at FROM core.imported_periods WHERE dataset = %(dataset)s
+), given AS (
+    SELECT {key}, sum(event_count) AS total, coalesce(sum(event_count) FILTER (WHERE is_inside), 0) AS inside
+    FROM (
+        SELECT {key}, event.event_count, bool_or(occurred_at BETWEEN first_at AND last_at) AS is_inside
+        FROM event LEFT JOIN brought USING ({key}) LEFT JOIN period USING (source)
+        GROUP BY {key}, event.event_count, raw_id
+    ) AS placed
+    GROUP BY {key}
 ), held AS (
     SELECT {key}, sum(event_count) FILTER (WHERE source = %(source)s) AS own,
-        sum(event_count) FILTER (WHERE source <> %(source)s) AS others
-    FROM {core} JOIN given USING ({key})
+        sum(event_count) FILTER (WHERE source <> %(source)s) AS others,
+        sum(event_count) FILTER (WHERE source IN (SELECT source FROM period)) AS imported
+    FROM brought
     GROUP BY {key}
 )
-SELECT {key}, own, greatest(least(coalesce(own, 0), total), total - coalesce(others, 0)) AS event_count
-FROM given LEFT JOIN held USING ({key});
+SELECT {key}, own, least(
+    total - inside + greatest(inside, imported) - coalesce(others, 0),
+    CASE WHEN is_replaced THEN coalesce(total, 0) END
+) AS event_count
+FROM given LEFT JOIN held USING ({key}) FULL JOIN replaced USING ({key});
 
 DELETE FROM {core} AS held USING {changed} AS checked
-WHERE held.source = %(source)s AND checked.own <> checked.event_count AND ({checked_key}) = ({held_key});
+WHERE held.source = %(source)s AND checked.own IS DISTINCT FROM checked.event_count AND ({checked_key}) = ({held_key});
 
 INSERT INTO {core} ({key}, event_count, source)
 SELECT {key}, event_count, %(source)s FROM {changed} WHERE event_count > 0 AND own IS DISTINCT FROM event_count
 
 -- name: cover
+DELETE FROM core.imported_periods WHERE (source, dataset) = (%(source)s, %(dataset)s) AND %(is_whole)s;
+INSERT INTO core.imported_periods (source, dataset, first_at, last_at)
+VALUES (%(source)s, %(dataset)s, %(first_at)s, %(last_at)s)
+ON CONFLICT DO NOTHING;
 DELETE FROM core.coverage
 WHERE dataset = %(dataset)s AND %(is_whole)s
     AND NOT EXISTS (SELECT FROM core.event_watermarks WHERE dataset = %(dataset)s)

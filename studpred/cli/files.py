@@ -9,12 +9,13 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import typer
 
-from studpred.cli.common import console, open_session, parse_date
+from studpred.cli.common import console, open_session, parse_date, print_table
 from studpred.ingest.datasets import DATASETS
 from studpred.settings import load_settings
 from studpred.sources.files.options import DateOrder, DecimalMark, Options
 
 app = typer.Typer()
+CODE_MEANINGS = ("present", "late", "absent", "excused", "none")
 
 
 def parse_zone(name: str) -> ZoneInfo:
@@ -26,7 +27,8 @@ def parse_zone(name: str) -> ZoneInfo:
 
 def parse_encoding(name: str) -> str:
     try:
-        return codecs.lookup(name).name.removesuffix("-sig")
+        "".encode(name)  # refuses codecs that are not for text
+        return codecs.lookup(name).name
     except LookupError:
         raise typer.BadParameter(f"{name!r} is not an encoding. Write it like cp1251 or gb18030.") from None
 
@@ -35,6 +37,21 @@ def parse_columns(pairs: list[str]) -> dict[str, str]:
     if not all("=" in pair for pair in pairs):
         raise typer.BadParameter('Write it like "student_id=Matric no".', param_hint="--column")
     return dict(pair.split("=", 1) for pair in pairs)
+
+
+def parse_assessments(pairs: list[str]) -> dict[str, str]:
+    return {heading: title for title, _, heading in (pair.rpartition("=") for pair in pairs)}
+
+
+def parse_codes(pairs: list[str]) -> dict[str, str]:
+    codes = {
+        code.strip(): status.strip().lower() for code, _, status in (pair.rpartition("=") for pair in pairs)
+    }
+    if not all("=" in pair for pair in pairs) or not set(codes.values()) <= set(CODE_MEANINGS):
+        raise typer.BadParameter(
+            f'Write it like "X=present", with one of {", ".join(CODE_MEANINGS)}.', param_hint="--code"
+        )
+    return codes
 
 
 def parse_maximums(pairs: list[str]) -> dict[str, float]:
@@ -51,15 +68,30 @@ def _describe(metavar: str, help: str, **more: Any) -> Any:
     return typer.Option(metavar=metavar, help=help, show_default=False, **more)
 
 
+def _manage_imports(*, is_undo: bool, source: str | None) -> None:
+    from studpred.pipeline.undo import list_imports, undo_import
+
+    with open_session() as (warehouse, _):
+        if is_undo:
+            with warehouse.lock("import"):
+                console.print(undo_import(warehouse, source))
+        else:
+            rows = [(row.source, row.as_of, ", ".join(row.datasets)) for row in list_imports(warehouse)]
+            print_table("Imports, newest first", ["Source", "As of", "Datasets"], rows)
+
+
 @app.command("import")
 def import_(
     kind: Annotated[
         str,
         typer.Argument(
-            help=f"folder, gradebook, survey, contacts, oulad, or a dataset: {', '.join(DATASETS)}."
+            help=f"folder, gradebook, survey, contacts, oulad, undo, list, or a dataset: {', '.join(DATASETS)}."
         ),
     ],
-    path: Annotated[Path, typer.Argument(help="A CSV, TSV or Excel file. For folder and oulad, a folder.")],
+    path: Annotated[
+        Path | None,
+        typer.Argument(help="A CSV, TSV or Excel file, or a folder. For undo, a source, if not the newest."),
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only print what was recognised.")] = False,
     term: Annotated[str | None, _describe("CODE", "The term, where the file has no column for it.")] = None,
     course: Annotated[
@@ -83,6 +115,16 @@ def import_(
         _describe("NAME=HEADING", "Which column holds student_id, a gradebook's result, and so on."),
     ] = None,
     ignore: Annotated[list[str] | None, _describe("HEADING", "Leave this column out.")] = None,
+    assessment: Annotated[
+        list[str] | None, _describe("[TITLE=]HEADING", "This column of a gradebook is an assessment.")
+    ] = None,
+    attempt: Annotated[
+        int | None, _describe("NUMBER", "Which attempt the results are of. A resit is 2.", min=1, max=100)
+    ] = None,
+    code: Annotated[
+        list[str] | None,
+        _describe("CODE=STATUS", f"What a register's code means: {', '.join(CODE_MEANINGS)}."),
+    ] = None,
     date_order: Annotated[DateOrder | None, typer.Option(help="How to read 01/02/2026.")] = None,
     decimal: Annotated[
         DecimalMark | None, typer.Option(help="The decimal mark, for numbers like 1.234.")
@@ -103,7 +145,14 @@ def import_(
     """Import a folder of datasets, a gradebook, a survey or any one dataset.
 
     A refused file changes nothing, and neither does importing a file again.
+    `import list` shows what was imported, and `import undo` takes an import back.
     """
+    if kind in ("undo", "list"):
+        _manage_imports(is_undo=kind == "undo" and not dry_run, source=str(path) if path else source)
+        return
+    if path is None:
+        raise typer.BadParameter("Give the file to import.", param_hint="PATH")
+
     from studpred.pipeline.import_files import import_file, read_file
 
     options = Options(
@@ -115,6 +164,9 @@ def import_(
         column=parse_columns(column or []),
         ignore=tuple(ignore or ()),
         out_of=parse_maximums(out_of or []),
+        assessment=parse_assessments(assessment or []),
+        attempt=attempt,
+        code=parse_codes(code or []),
         date_order=date_order,
         decimal=decimal,
         time_zone=time_zone,

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+import pandas as pd
 from psycopg2 import sql
 
 from studpred.ingest.description import Kind
@@ -17,14 +18,33 @@ PART_COLUMNS = ("term_code", "course_code", "assessment_id", "name")
 
 def merge_edition(stage: Stage, given: Collection[str]) -> None:
     """`given` names the columns that the file has."""
-    scope = _find_scope(stage)
-    if stage.dataset.kind is Kind.EVENTS:
-        _merge_events(stage, scope, is_summed="event_count" in given)
-    elif removed := merge_snapshot(stage, given, scope):
+    if removed := merge_snapshot(stage, given, _find_scope(stage)):
         stage.result.notes.append(f"removed {removed:,} that only the earlier edition had")
 
 
-def _find_scope(stage: Stage) -> sql.Composable:
+def may_overlap(stage: Stage) -> bool:
+    """Whether events are held already. If so, the staged ones get a column for their times."""
+    stage.execute("ingest/merge:take_turn")
+    if stage.fetch_value("ingest/merge:is_empty"):
+        return False
+    stage.execute("files/editions:keep_times")
+    return True
+
+
+def merge_log(stage: Stage, times: pd.Series, *, is_summed: bool, is_first: bool) -> None:
+    """An event that another file or source has brought counts once."""
+    period = {"first_at": times.min().to_pydatetime(), "last_at": times.max().to_pydatetime()}
+    is_whole = stage.load.source != FOLDER
+    if is_first:
+        merge_events(stage, sql.Literal(is_summed))
+    else:
+        keys = {f"{table}_key": list_columns(stage.dataset.key, table) for table in ("held", "checked")}
+        scope = _find_scope(stage, stage.render("files/editions:in_whole_days", **period))
+        stage.execute("files/editions:top_up_events", scope=scope, **keys)
+    stage.execute("files/editions:cover", is_whole=is_whole, **period)
+
+
+def _find_scope(stage: Stage, is_in_period: sql.Composable = EVERYTHING) -> sql.Composable:
     """Those of the source's earlier rows that go, unless this edition has them too."""
     dataset = stage.dataset
     # Who looks after whom decides who may read what, so an old row must not linger.
@@ -35,21 +55,11 @@ def _find_scope(stage: Stage) -> sql.Composable:
     part = [column.name for column in dataset.key if column.name in PART_COLUMNS]
     if dataset.name == "assessments":
         part.remove("assessment_id")
-    day = next(filter(dataset.has, ("event_date", "session_date")), None)
+    if dataset.name == "attendance":
+        is_in_period = stage.render("files/editions:in_sessions")
     return stage.render(
         "files/editions:repeated_parts",
         part=join_sql(part or ["source"]),
         is_open=sql.SQL("known_until = 'infinity'") if dataset.kind is Kind.VERSIONED else EVERYTHING,
-        is_in_period=stage.render("files/editions:in_period", day=sql.SQL(day)) if day else EVERYTHING,
+        is_in_period=is_in_period,
     )
-
-
-def _merge_events(stage: Stage, scope: sql.Composable, *, is_summed: bool) -> None:
-    stage.execute("ingest/merge:take_turn")
-    if stage.fetch_value("ingest/merge:is_empty"):
-        merge_events(stage, sql.Literal(is_summed))
-    else:
-        keys = {f"{table}_key": list_columns(stage.dataset.key, table) for table in ("held", "checked")}
-        stage.execute("files/editions:remove_events", scope=scope, **keys)
-        stage.execute("files/editions:top_up_events", **keys)
-    stage.execute("files/editions:cover", is_whole=scope is EVERYTHING)

@@ -7,8 +7,8 @@ import pandas as pd
 
 from studpred.errors import StudpredError
 from studpred.ingest.datasets import EVENT_COUNT
-from studpred.ingest.description import EVENT_ID, Column, Dataset, Kind
-from studpred.ingest.editions import merge_edition
+from studpred.ingest.description import EVENT_ID, OCCURRED_AT, Column, Dataset, Kind
+from studpred.ingest.editions import may_overlap, merge_edition, merge_log
 from studpred.ingest.load import Load, LoadResult
 from studpred.ingest.staging import Stage, require_columns
 from studpred.ingest.validation import validate
@@ -29,11 +29,18 @@ def load_frame(load: Load, dataset: Dataset, frame: pd.DataFrame) -> LoadResult:
             ids = frame[EVENT_ID.name]
             frame = frame[ids.isna() | ~ids.duplicated()]
             stage.result.filters["repeated"] = len(ids) - len(frame)
-        write_frame(
-            load.warehouse, stage.raw_table, _convert_frame(dataset, frame, load.settings.campus.time_zone)
-        )
+        converted = _convert_frame(dataset, frame, load.settings.campus.time_zone)
+        times = converted.get(OCCURRED_AT.name)
+        if times is not None and not may_overlap(stage):
+            del converted[OCCURRED_AT.name]
+        write_frame(load.warehouse, stage.raw_table, converted)
         validate(stage)
-        merge_edition(stage, set(frame.columns))
+        if times is None:
+            merge_edition(stage, set(frame.columns))
+        elif times.notna().any():
+            merge_log(
+                stage, times, is_summed=EVENT_COUNT.name in frame, is_first=OCCURRED_AT.name not in converted
+            )
         return stage.result
 
 
@@ -58,8 +65,7 @@ def _convert_frame(dataset: Dataset, frame: pd.DataFrame, time_zone: ZoneInfo) -
             converted["event_date"] = values.dt.normalize().astype("date32[pyarrow]")
             if dataset.has("event_hour"):
                 converted["event_hour"] = values.dt.hour.astype("Int32")
-        else:
-            converted[column.name] = values
+        converted[column.name] = values
     return pd.DataFrame(converted)
 
 

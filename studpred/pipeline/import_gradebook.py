@@ -1,17 +1,29 @@
 """Fits a gradebook to the warehouse: it supplies what is missing there, and gives way on the rest."""
 
 import logging
+from datetime import timedelta
 
 import pandas as pd
 
 from studpred.errors import StudpredError
-from studpred.sources.files.grid import simplify
 from studpred.sources.files.options import Options, Reading, count_of
 from studpred.warehouse.database import Database
 from studpred.warehouse.frames import read_frame
 
 log = logging.getLogger(__name__)
 GRADEBOOK = "gradebook"
+EARLIEST_SNAPSHOT = timedelta(days=60)  # before the offering starts
+
+
+def is_misdated(warehouse: Database, reading: Reading, source: str, options: Options) -> bool:
+    """Whether this very file was imported before with a wrong date, as opposed to being unchanged since."""
+    (held,) = warehouse.fetch("files/imports:offering", **options.offering, source=source, student_ids=[])
+    if not held.import_dates or not held.start_date:
+        return False
+    start, end = options.start or held.start_date, options.end or held.end_date
+    if reading.snapshot_date in held.import_dates:
+        return (start, end) != (held.start_date, held.end_date)
+    return not start - EARLIEST_SNAPSHOT <= min(held.import_dates) < reading.snapshot_date
 
 
 def fit_gradebook(warehouse: Database, reading: Reading, source: str, options: Options) -> bool:
@@ -20,8 +32,8 @@ def fit_gradebook(warehouse: Database, reading: Reading, source: str, options: O
     (held,) = warehouse.fetch(
         "files/imports:offering", **options.offering, source=source, student_ids=student_ids
     )
-    if held.newest_mark_date and held.newest_mark_date > reading.snapshot_date:
-        if held.is_imported:
+    if "marks" in reading.frames and held.newest_mark_date and held.newest_mark_date > reading.snapshot_date:
+        if held.import_dates:
             return False
         raise StudpredError(
             f"These students have marks dated {held.newest_mark_date}, which a snapshot of "
@@ -32,13 +44,18 @@ def fit_gradebook(warehouse: Database, reading: Reading, source: str, options: O
         reading.frames["offerings"] = pd.DataFrame([options.offering | dates])
         if not held.has_term:
             reading.frames["terms"] = reading.frames["offerings"].drop(columns="course_code")
-    elif options.start or options.end or not held.has_offering:
+    elif options.start or options.end or not held.start_date:
         reading.require(
             f"To add the offering {options.course} in {options.term}, give its first and last days with "
             "--start and --end."
         )
     _fit_roster(warehouse, reading.frames, source, options)
-    _fit_assessments(warehouse, reading, options)
+    assessments = reading.frames.get("assessments", pd.DataFrame(columns=["title", "max_score"]))
+    if titles := assessments["title"][assessments["max_score"].isna()].tolist():
+        reading.require(
+            f"The file does not say what these are marked out of: {'; '.join(titles)}. "
+            f'Give --out-of 100 for all of them, or --out-of "{titles[0]}=20" for one.'
+        )
     reading.refuse_if_open()
     return True
 
@@ -46,6 +63,8 @@ def fit_gradebook(warehouse: Database, reading: Reading, source: str, options: O
 def _fit_roster(warehouse: Database, frames: dict[str, pd.DataFrame], source: str, options: Options) -> None:
     held = read_frame(warehouse, "files/imports:enrolments", **options.offering).set_index("student_id")
     students, enrolments = frames.pop("students"), frames.pop("enrolments")
+    if (options.attempt or 1) > 1 and len(held):
+        return
     if absent := len(held.index[held["withdrawn_date"].isna()].difference(students["student_id"])):
         log.info("Enrolled but not in this file, and so left as they are: %s", count_of(absent, "student"))
     # With a roster from the records, an unknown id is a mistake to quarantine, not a new student.
@@ -63,25 +82,3 @@ def _fit_roster(warehouse: Database, frames: dict[str, pd.DataFrame], source: st
     frames["enrolments"] = enrolments.assign(
         withdrawn_date=first_withdrawn.fillna(enrolments["withdrawn_date"]).where(is_withdrawn)
     )
-
-
-def _fit_assessments(warehouse: Database, reading: Reading, options: Options) -> None:
-    """An assessment that is held already, under this id or title, keeps its id and what the file omits."""
-    held = read_frame(warehouse, "files/imports:assessments", **options.offering).set_index("assessment_id")
-    given = reading.frames["assessments"].set_index("assessment_id")
-    free_titles = (
-        held["title"].drop(given.index, errors="ignore").dropna().map(simplify).drop_duplicates(keep=False)
-    )
-    by_title = dict(zip(free_titles, free_titles.index, strict=True))
-    ids = {
-        key: key if key in held.index else by_title.pop(simplify(title), key)
-        for key, title in given["title"].items()
-    }
-    assessments = given.rename(index=ids).pipe(lambda rows: rows.fillna(held.reindex(rows.index)))
-    reading.frames["assessments"] = assessments.reset_index()
-    reading.frames["marks"]["assessment_id"] = reading.frames["marks"]["assessment_id"].map(ids)
-    if titles := assessments["title"][assessments["max_score"].isna()].tolist():
-        reading.require(
-            f"The file does not say what these are marked out of: {'; '.join(titles)}. "
-            f'Give --out-of 100 for all of them, or --out-of "{titles[0]}=20" for one.'
-        )

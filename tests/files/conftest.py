@@ -1,4 +1,5 @@
 import itertools
+from datetime import date
 from pathlib import Path
 
 import pytest
@@ -58,3 +59,12 @@ def load(warehouse, settings, write):
 @pytest.fixture
 def students(warehouse):
     insert(warehouse, "core.students", {"student_id": ["007", "NA", "0031"], "source": "records"})
+
+
+@pytest.fixture
+def offering(warehouse):
+    """An autumn course with no roster, as the options that name it."""
+    dates = {"start_date": date(2025, 9, 1), "end_date": date(2025, 12, 19)}
+    insert(warehouse, "core.terms", [{"term_code": "T", **dates}])
+    insert(warehouse, "core.offerings", [{"term_code": "T", "course_code": "C", **dates}])
+    return {"term": "T", "course": "C"}

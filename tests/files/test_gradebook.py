@@ -106,11 +106,10 @@ def test_dates_in_a_row_settle_each_others_order(read):
     [
         ("SID,Quiz\n1,5\n2,6\n3,late\n", "Row 4, column 'Quiz': 'late' is not a mark"),
         ("SID,Quiz\n1,5\n1,6\n", "rows 2 and 3 have the same student id"),
-        ("SID,Quiz,quiz\n1,5,6\n", "two assessments called"),
         ("SID,Quiz /40\n1,30\n2,85%\n", "percentage among points"),
         ("SID,Quiz /100\n1,0.85\n2,0.4\n", "fractions"),
         ("SID,Total\n1,5\n", "no column of marks"),
-        ("Kennung,Quiz\n1,5\n", "--column student_id="),
+        ("semester,exam1\nA,5\nA,6\n", "no column holds student ids.*--column student_id="),
     ],
 )
 def test_a_refusal_names_its_cause(read, content, cause):

@@ -2,6 +2,7 @@
 
 import shutil
 from datetime import date
+from zoneinfo import ZoneInfo
 
 import openpyxl
 import pandas as pd
@@ -10,6 +11,7 @@ import pytest
 from benchmarks import load_public_data
 from studpred.errors import StudpredError
 from studpred.reporting.export import write_table
+from studpred.settings import Settings
 from tests.files.state import read_state
 from tests.support import query
 
@@ -43,6 +45,111 @@ def test_overlapping_event_files_count_once(load, warehouse, samples, students):
     }
 
 
+@pytest.mark.parametrize(
+    ("logs", "opened"),
+    [
+        ([["09:00"], ["09:00", "19:00"]], 2),  # a fuller export
+        ([["09:00", "19:00"], ["09:00"]], 2),
+        ([["09:00", "11:00"], ["13:00"]], 3),  # one goes on where the other stopped
+        ([["09:00", "11:00"], ["11:00", "13:00"], ["09:00", "11:00", "13:00", "20:00"]], 4),
+    ],
+)
+@pytest.mark.parametrize("kind", ["loans", "folder"])
+def test_logs_that_share_a_day_count_each_event_once(load, warehouse, students, tmp_path, logs, opened, kind):
+    path = tmp_path / "loans.csv"
+    for times in logs if kind == "folder" else [*logs, *logs]:
+        path.write_text("student_id,occurred_at\n" + "".join(f"007,2025-10-20 {time}\n" for time in times))
+        load(kind, tmp_path if kind == "folder" else path)
+    # A folder's newest edition stands for the days that it covers, even if it is the shorter.
+    expected = 1 if kind == "folder" and logs[-1] == ["09:00"] else opened
+    assert query(warehouse, "SELECT sum(event_count) FROM core.daily_loans") == [(expected,)]
+
+
+def test_a_log_read_again_in_another_zone_moves(load, warehouse, samples, students):
+    load("swipes", samples / "swipes.csv")
+    load("swipes", samples / "swipes.csv", time_zone=ZoneInfo("Etc/GMT-1"))
+    assert set(query(warehouse, SWIPES)) == {("007", "library", 7, 2), ("NA", "dormitory", 22, 1)}
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "options"),
+    [
+        ("Date,Time", "2025-10-20,21:10:00", {}),
+        ("Tag,Uhrzeit", "20.10.2025,21:10", {"column": {"occurred_at": "Tag"}}),
+        ("Time,Date", "9:10 PM,2025-10-20 00:00:00", {}),
+    ],
+)
+def test_a_time_in_a_column_of_its_own_joins_its_date(load, warehouse, students, header, row, options):
+    load("swipes", f"{header},Student ID,Place\n{row},007,Library\n", **options)
+    assert query(warehouse, "SELECT event_date, event_hour FROM core.hourly_swipes") == [
+        (date(2025, 10, 20), 21)
+    ]
+
+
+def test_a_withdrawal_before_the_enrolment_is_quarantined(load, warehouse, students, offering):
+    rows = "007,2025-09-01,\nNA,2025-09-01,2025-09-01\n0031,2025-09-01,2025-02-03\n"
+    load("enrolments", "student_id,enrolled_date,withdrawn_date\n" + rows, **offering)
+    assert set(query(warehouse, "SELECT student_id FROM core.enrolments")) == {("007",), ("NA",)}
+    assert query(warehouse, "SELECT student_id, reason FROM quarantine.rows") == [
+        ("0031", "withdrawn_date is before enrolled_date")
+    ]
+
+
+def test_a_list_of_students_is_matched_despite_lost_zeros_and_remarks(load, warehouse, students):
+    load("students", "student_id,name\n7,Zoë\nSecond year\n31,Inés\n99,Bo\n")
+    stored = set(query(warehouse, "SELECT student_id, full_name FROM core.students"))
+    assert stored == {("007", "Zoë"), ("0031", "Inés"), ("99", "Bo"), ("NA", None)}
+    with pytest.raises(StudpredError, match=r"099 is held as 99.*leading zeros"):
+        load("students", "student_id\n099\n")
+    load("students", "student_id\n099\n99\n")
+    assert query(warehouse, "SELECT count(*) FROM core.students") == [(5,)]
+
+
+def test_a_file_of_results_is_asked_for_its_attempt(load, warehouse, students, offering):
+    load("results", "student_id,outcome\n007,failed\n", **offering)
+    with pytest.raises(StudpredError, match="--attempt 2"):
+        load("results", "student_id,outcome\n007,passed\n", **offering)
+    load("results", "student_id,outcome\n007,passed\n", **offering, attempt=2)
+    assert set(query(warehouse, "SELECT attempt, outcome FROM core.results")) == {
+        (1, "failed"),
+        (2, "passed"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("Student ID,Name,Signal,From,Until\n007,Zoë,Fees hold,2025-10-01,\n", {}),
+        ("Student ID,Name,Value,Date\n007,fees_hold,Yes,1 Oct 2025\n", {}),
+        ("Student ID,Name,Fees hold\n007,Zoë,Y\n", {"as_of": date(2025, 10, 1)}),
+    ],
+)
+def test_signals_come_as_rows_or_as_columns(load, warehouse, students, text, options):
+    load("signals", text, Settings(signals={"fees_hold": {}}), **options)
+    assert query(warehouse, "SELECT student_id, name, value, valid_from FROM core.signals") == [
+        ("007", "fees_hold", 1, date(2025, 10, 1))
+    ]
+
+
+def test_a_students_name_is_not_taken_for_a_signal(read):
+    with pytest.raises(StudpredError, match="no column value"):
+        read("signals", "Student ID,Name,Date\n007,Zoë,2025-10-01\n")
+
+
+def test_a_staff_list_may_name_several_students_in_a_cell(load, warehouse, students, offering):
+    header = "Tutor ID,Tutor name,Email address,Student,Student name,Program,Course\n"
+    rows = "t1,Ravi,r@example.org,007; NA,Zoë and Max,,\nt2,Mei,,,,Maths,\nt3,Olu,,,,,C\n"
+    load("staff", header + rows, term="T")
+    assert set(
+        query(warehouse, "SELECT staff_id, full_name, student_id, programme, term_code FROM core.staff")
+    ) == {
+        ("t1", "Ravi", "007", "", ""),
+        ("t1", "Ravi", "NA", "", ""),
+        ("t2", "Mei", "", "Maths", ""),
+        ("t3", "Olu", "", "", "T"),
+    }
+
+
 def test_card_numbers_go_to_whoever_held_the_card(load, warehouse, students):
     swipes = "card,place,occurred_at\n55,library,2025-10-02 08:15\n55,library,2025-10-20 09:15\n"
     options = {"column": {"student_id": "card"}, "id_system": "cards"}
@@ -64,7 +171,7 @@ def test_a_file_removes_only_what_its_named_source_brought(load, warehouse):
 def test_a_file_of_mostly_bad_rows_changes_nothing(load, warehouse, students):
     before = read_state(warehouse)
     with pytest.raises(StudpredError, match=r"2 of 3 rows.*matches no one"):
-        load("loans", "student_id,occurred_at\n7,2025-10-02\n31,2025-10-02\nNA,2025-10-02\n")
+        load("loans", "student_id,occurred_at\n8,2025-10-02\n32,2025-10-02\nNA,2025-10-02\n")
     assert read_state(warehouse) == before
 
 

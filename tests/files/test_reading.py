@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import zipfile
 from datetime import date, datetime
 from zoneinfo import ZoneInfo
 
@@ -17,6 +18,7 @@ from studpred.errors import StudpredError
 from studpred.pipeline.import_files import read_file
 from studpred.sources.files import grid
 from studpred.sources.files.options import Options
+from tests.support import query
 
 HEADER = ["term_code", "course_code", "student_id", "grade", "score", "known_date"]
 ROWS = [
@@ -71,9 +73,63 @@ def test_valid_utf8_is_never_taken_for_another_encoding(read, name):
     assert read("students", f"student_id,name\n1,{name}\n").frames["students"]["full_name"][0] == name
 
 
-def test_another_encoding_can_be_named(read):
-    reading = read("students", "student_id,name\n1,Жанна\n".encode("cp1251"), encoding="cp1251")
-    assert reading.frames["students"]["full_name"][0] == "Жанна"
+@pytest.mark.parametrize(
+    ("content", "encoding", "name"),
+    [
+        ("Жанна".encode("cp1251"), "cp1251", "Жанна"),
+        ("Renée Lefèvre".encode("cp1252"), None, "Renée Lefèvre"),
+        ("王芳".encode("gb18030"), "gb18030", "王芳"),
+    ],
+)
+def test_names_are_stored_as_written(load, warehouse, content, encoding, name):
+    load("students", b"student_id,name\n1," + content, encoding=encoding)
+    assert query(warehouse, "SELECT full_name FROM core.students") == [(name,)]
+
+
+@pytest.mark.parametrize(
+    ("content", "encoding", "cause"),
+    [
+        ("Жанна".encode("cp1251"), None, "Row 2.*garbled"),
+        ("Γιώργος".encode("cp1253"), None, "Row 2.*garbled"),
+        ("Zoë\n2,D".encode() + b"\x92Arcy", None, "Row 2.*garbled"),
+        ("Zoë\n2,D".encode() + b"\x92Arcy", "utf-8", "line 3: this is not utf-8"),
+    ],
+)
+def test_garbled_names_are_refused(read, content, encoding, cause):
+    with pytest.raises(StudpredError, match=f"{cause}.*--encoding"):
+        read("students", b"student_id,name\n1," + content, encoding=encoding)
+
+
+def test_a_workbooks_cell_means_what_it_shows(load, warehouse, tmp_path, offering):
+    book = openpyxl.Workbook()
+    book.active.append(["Student ID", "Report (%)", "Test /10"])
+    for row, values in enumerate([(7, 0.72, 6), (31, 1.1, 9), (450, 0.055, 3)], 2):
+        book.active.append(values)
+        for column, form in enumerate(["000", "0.0%", "0.0"], 1):
+            book.active.cell(row, column).number_format = form
+    book.save(tmp_path / "a.xlsx")
+    load("gradebook", tmp_path / "a.xlsx", **offering, as_of=date(2025, 10, 20))
+    marks = query(
+        warehouse, "SELECT student_id, score FROM core.marks WHERE assessment_id = 'report' ORDER BY 1"
+    )
+    assert marks == [("007", 72), ("031", 110), ("450", 5.5)]
+
+
+def test_a_workbooks_error_is_not_an_empty_cell(read, tmp_path):
+    path = save_workbook(tmp_path / "a.xlsx", Data=[["student_id", "entry_score"], ["1", "#REF!"]])
+    with pytest.raises(StudpredError, match="'#REF!' is not a number"):
+        read("students", path)
+
+
+def test_a_zip_is_read_if_it_holds_one_file(load, warehouse, samples, students, tmp_path):
+    with zipfile.ZipFile(tmp_path / "export.zip", "w") as archive:
+        archive.write(samples / "qualtrics.csv", "Autumn survey.csv")
+    load("survey", tmp_path / "export.zip")
+    assert query(warehouse, "SELECT sum(rating) FROM core.survey_answers") == [(15,)]
+    with zipfile.ZipFile(tmp_path / "export.zip", "a") as archive:
+        archive.writestr("Spring survey.csv", "")
+    with pytest.raises(StudpredError, match="Unzip it"):
+        load("survey", tmp_path / "export.zip")
 
 
 def test_a_workbook_is_read_from_the_sheet_that_has_the_table(read, tmp_path):
@@ -169,10 +225,10 @@ def test_a_refusal_names_its_cause(read, kind, content, cause):
         read(kind, content)
 
 
-@pytest.mark.parametrize("suffix", [".xlsx", ".csv.gz"])
-def test_a_damaged_file_is_refused(read, write, suffix):
+@pytest.mark.parametrize("start", [grid.ZIP, grid.GZIP, grid.OLD_EXCEL])
+def test_a_damaged_file_is_refused(read, start):
     with pytest.raises(StudpredError, match="damaged"):
-        read("students", write("student_id\n1\n", suffix))
+        read("students", start + b"student_id")
 
 
 def test_too_many_bytes_are_refused_unread(settings, write):

@@ -101,3 +101,69 @@ def test_alike_anonymous_responses_each_count_once_across_exports(load, warehous
     for count in (2, 3):
         load("survey", "clear,learned\n" + "4,5\n" * count, as_of=date(2025, 11, 3))
     assert query(warehouse, "SELECT count(DISTINCT response_id), sum(1) FROM core.survey_answers") == [(3, 6)]
+
+
+def list_stored(warehouse):
+    return query(warehouse, "SELECT submitted_date::text, rating FROM core.survey_answers ORDER BY 1, 2")
+
+
+def change_survey(settings, **changes):
+    return settings.model_copy(update={"survey": settings.survey.model_copy(update=changes)})
+
+
+@pytest.mark.parametrize(
+    ("cells", "changes", "ratings"),
+    [
+        (["1", "-1", "-1.0", "2"], {"unanswered_labels": ["-1"]}, [1, 2]),
+        (["1 : Strongly agree", "5 : Strongly disagree", "2 : Agree"], {}, [5, 1, 4]),
+        (["(4) Agree", "(2) Disagree", "(6) Not applicable"], {}, [4, 2]),
+        (["-2", "2", "--", "+"], {"labels": {"-2": 1, "2": 5, "--": 1, "+": 4}}, [1, 5, 1, 4]),
+    ],
+)
+def test_an_answer_means_what_it_shows(load, warehouse, settings, cells, changes, ratings):
+    rows = "".join(f"2025-11-0{day},{cell}\n" for day, cell in enumerate(cells, 1))
+    load("survey", "date,clear\n" + rows, change_survey(settings, **changes))
+    assert [rating for _, rating in list_stored(warehouse)] == ratings
+
+
+def test_a_code_is_not_trusted_once_a_label_contradicts_one(read):
+    with pytest.raises(StudpredError, match="code and a label that disagree"):
+        read("survey", "date,clear\n2025-11-03,1 - Strongly agree\n2025-11-03,2\n")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Marca temporal,I learned a lot\n2025/11/05 8:30:00 p. m. GMT-5,3\n2025/11/07 9:00:00 a.\u00a0m. GMT-5,5",
+        "Startzeit,Fertigstellungszeit,I learned a lot\n2025-11-05 23:58,2025-11-06 0:03,3\n"
+        "2025-11-07 9:00,2025-11-07 9:05,5",
+        'Date,(l) I learned a lot\n"Thursday, 6 November 2025, 9:15 AM",(3) Neutral\n'
+        '"Friday, 7 November 2025, 1:00 PM",(5) Yes',
+        "RecordedDate,ResponseId,DistributionChannel,Q7\nErfassungsdatum,Antwort-ID,Kanal,I learned a lot\n"
+        "2025-11-06 10:00,R_a,email,3\n2025-11-07 10:00,R_b,email,5\n2025-11-07 10:00,R_c,preview,1",
+    ],
+    ids=["Spanish Google Forms", "German Microsoft Forms", "Moodle feedback", "German Qualtrics"],
+)
+def test_exports_in_other_languages_and_tools(load, warehouse, text):
+    load("survey", text)
+    assert list_stored(warehouse) == [("2025-11-06", 3), ("2025-11-07", 5)]
+
+
+def test_a_later_limesurvey_export_adds_only_its_new_responses(load, warehouse):
+    first = "Response ID,Date submitted,Last page,G1[S2]. Rate this [I learned a lot]\n1,2025-11-03 10:00:00,1,Agree\n"
+    load("survey", first + "2,,1,Neutral\n", as_of=date(2025, 11, 4))
+    load("survey", first + "2,2025-11-09 10:00:00,2,Disagree\n", as_of=date(2025, 11, 10))
+    assert list_stored(warehouse) == [("2025-11-03", 4), ("2025-11-09", 2)]
+
+
+@pytest.mark.parametrize("first_heading", ["Response number", "Remark"])
+def test_an_undated_export_keeps_the_dates_of_the_responses_it_repeats(load, warehouse, first_heading):
+    rows = [f"{first_heading},clear", "1,4", "2,2", "3,4", "4,5"]
+    for count, day in ((3, 3), (4, 10), (5, 17)):
+        load("survey", "\n".join(rows[:count]), as_of=date(2025, 11, day))
+    assert list_stored(warehouse) == [
+        ("2025-11-03", 2),
+        ("2025-11-03", 4),
+        ("2025-11-10", 4),
+        ("2025-11-17", 5),
+    ]

@@ -1,6 +1,6 @@
 """A file with a row for each row of a dataset, under that dataset's column names."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -10,20 +10,46 @@ from studpred.errors import StudpredError
 from studpred.ingest.datasets import DATASETS, EVENT_COUNT, PERCENTAGE, STUDENT
 from studpred.ingest.description import EVENT_ID, Column, Kind
 from studpred.settings import Settings
+from studpred.sources.files import attendance, moodle_log
+from studpred.sources.files.dates import CLOCK
 from studpred.sources.files.grid import simplify
+from studpred.sources.files.ids import restore_zeros
 from studpred.sources.files.marks import read_marks, refuse_unknown_marks
-from studpred.sources.files.options import EmptyFile, Options, Reading, count_of
+from studpred.sources.files.options import EmptyFile, Held, Options, Reading, count_of
 from studpred.sources.files.sheet import STUDENT_HEADINGS, Sheet, simplify_cells
 
-OTHER_HEADINGS = {
+Headings = Mapping[str, Sequence[str]]
+OTHER_HEADINGS: Headings = {
     "student_id": (*STUDENT_HEADINGS, "student"),
     "term_code": ("term",),
-    "course_code": ("course",),
+    "course_code": ("course", "module code"),
     "full_name": ("name", "student name"),
+    "email": ("email address",),
+    "programme": ("program",),
+    "occurred_at": ("timestamp", "date and time", "datetime", "date", "time"),
 }
+ROLES = ("staff", "adviser", "advisor", "tutor", "lecturer")
+OWN_HEADINGS: Mapping[str, Headings] = {
+    "attendance": {
+        "session_date": ("date",),
+        "session_id": ("session", "time", "start time"),
+        "status": ("attendance", "attended", "present", "mark", "code"),
+    },
+    "signals": {
+        "name": ("signal", "signal name", "flag", "type", "name"),
+        "valid_from": ("from", "start date", "start", "date"),
+        "valid_until": ("until", "to", "valid to", "end date", "end"),
+    },
+    "staff": {
+        "staff_id": tuple(f"{role} {word}" for role in ROLES for word in ("id", "number", "no")),
+        "full_name": (*(f"{role} name" for role in ROLES), "name"),
+        "email": (*(f"{role} email" for role in ROLES), "email", "email address"),
+    },
+}
+FLAGS = {**dict.fromkeys(["yes", "y", "true", "x", "✓"], "1"), **dict.fromkeys(["no", "n", "false"], "0")}
 
 
-def read_dataset(name: str, path: Path, options: Options, settings: Settings) -> Reading:
+def read_dataset(name: str, path: Path, options: Options, settings: Settings, held: Held) -> Reading:
     dataset = DATASETS[name]
     columns = list(dataset.input_columns)
     if dataset.kind is Kind.EVENTS:
@@ -32,23 +58,64 @@ def read_dataset(name: str, path: Path, options: Options, settings: Settings) ->
             Column(EVENT_ID.name),
             EVENT_COUNT,
         ]
-    sheet, positions = open_sheet(path, columns, options, settings)
-    unused = set(sheet.headings) - set(positions.values())
-    _question_near_misses(sheet, unused, [column.name for column in columns if column.name not in positions])
+    headings = _list_headings(columns, OWN_HEADINGS.get(name, {}))
+    sheet = _load_sheet(path, headings, options, settings, moodle_log.HEADINGS * (name == "activity"))
+    if name == "activity" and (log_columns := moodle_log.find_columns(sheet)):
+        frames, used = moodle_log.read_log(sheet, log_columns, held), set(log_columns.values())
+        sheet.form += ", a Moodle log"
+    else:
+        positions = _find_columns(sheet, name, headings)
+        frame, used = _read_rows(sheet, name, columns, positions, settings, held)
+        frames = {name: frame}
+    unused = set(sheet.headings) - used
+    _question_near_misses(
+        sheet, unused, [column.name for column in columns if column.name not in frames[name]]
+    )
     if sheet.rows.empty:
         raise EmptyFile(f"{path.name} has no rows below its header.")
-    frame = read_columns(
-        sheet, [column for column in columns if (name, column.name) != ("marks", "score")], positions
-    )
-    if name == "marks" and "score" in positions:
-        frame = _add_marks(sheet, frame, sheet.rows[positions["score"]])
-    sheet.reading.frames[name] = frame.reset_index(drop=True)
+    sheet.reading.frames = {name: frame.reset_index(drop=True) for name, frame in frames.items()}
     sheet.reading.notes[:0] = [
         f"{path.name}: {name}, {sheet.form}",
-        *describe_frame(frame),
+        *describe_frame(frames[name]),
         *sheet.list_unused(unused, f"Not columns of {name}"),
     ]
     return sheet.reading
+
+
+def _read_rows(
+    sheet: Sheet, name: str, columns: list[Column], positions: dict[str, int], settings: Settings, held: Held
+) -> tuple[pd.DataFrame, set[int]]:
+    """The rows, and the file's columns that went into them. A wide file has a column for each date or signal."""
+    if "student_id" in positions and (name == "students" or len(sheet.headings) > 1):
+        is_odd = sheet.find_odd_ids(positions["student_id"])
+        # An id alone on its row may be a login, but not one with a space in it.
+        rows = sheet.rows[is_odd]
+        is_alone = (rows != "").sum(axis=1) == 1
+        sheet.drop(is_alone & rows[positions["student_id"]].str.contains(" "), "a remark")
+    spare = [column for column in sheet.headings if column not in positions.values()]
+    used = set(positions.values())
+    special: pd.DataFrame | None = None
+    if name == "attendance" and "session_date" not in positions:
+        special = attendance.read_register(sheet, spare, held)
+    elif name == "attendance" and "status" in positions:
+        special = attendance.read_statuses(sheet, [positions["status"]])
+    elif name == "signals":
+        special = _read_signals(sheet, positions, spare, settings)
+    elif name == "marks" and "score" in positions:
+        special = _read_scores(sheet, positions)
+    elif "occurred_at" in positions:
+        used |= _join_clock(sheet, positions["occurred_at"], spare)
+
+    ready = [] if special is None else list(special.columns)
+    columns = [column for column in columns if column.name not in ready]
+    _require_columns(sheet, columns, positions)
+    frame = read_columns(sheet, columns, positions)
+    if "student_id" in frame:
+        frame["student_id"] = restore_zeros(frame["student_id"], held, sheet.reading)
+    if special is not None:
+        used |= set(special.pop("column"))
+        frame = frame.join(special, how="inner")
+    return (_split_duties(frame) if name == "staff" else frame), used
 
 
 def describe_frame(frame: pd.DataFrame) -> list[str]:
@@ -68,26 +135,45 @@ def describe_frame(frame: pd.DataFrame) -> list[str]:
 def open_sheet(
     path: Path, columns: Sequence[Column], options: Options, settings: Settings
 ) -> tuple[Sheet, dict[str, int]]:
-    headings = {column.name: (column.name, *OTHER_HEADINGS.get(column.name, ())) for column in columns}
-    sheet = Sheet(
-        path, [name for names in headings.values() for name in names], options, settings.campus.time_zone
-    )
-    sheet.check_column_names(headings)
-    found = {name: sheet.choose(name, *names) for name, names in headings.items()}
-    positions = {name: position for name, position in found.items() if position is not None}
-    given = {*positions, *options.offering}
-    missing = [column.name for column in columns if column.is_required and column.name not in given]
-    if set(missing) <= {"term_code", "course_code"}:
-        for name in missing:
-            sheet.reading.require(
-                f"There is no column {name}. Add it, or give --{name.removesuffix('_code')}."
-            )
-    else:
-        raise StudpredError(
-            f"{path.name} has no column {', '.join(missing)}. Rename a column, or name it with "
-            f"--column {missing[0]}=HEADING. The columns are {', '.join(headings)}."
-        )
+    headings = _list_headings(columns, {})
+    sheet = _load_sheet(path, headings, options, settings)
+    positions = _find_columns(sheet, "", headings)
+    _require_columns(sheet, columns, positions)
     return sheet, positions
+
+
+def _list_headings(columns: Sequence[Column], own: Headings) -> Headings:
+    """The first that a file has is taken. A dataset's own name comes first, unless it is among the others."""
+    others = {column.name: own.get(column.name, OTHER_HEADINGS.get(column.name, ())) for column in columns}
+    return {name: texts if name in texts else (name, *texts) for name, texts in others.items()}
+
+
+def _load_sheet(
+    path: Path, headings: Headings, options: Options, settings: Settings, more: Sequence[str] = ()
+) -> Sheet:
+    known = [*more, *(text for texts in headings.values() for text in texts)]
+    return Sheet(path, known, options, settings.campus.time_zone)
+
+
+def _find_columns(sheet: Sheet, dataset: str, headings: Headings) -> dict[str, int]:
+    sheet.check_column_names(headings)
+    if dataset == "attendance" and attendance.is_moodle_register(sheet):
+        # Its "Student ID" is Moodle's own number for the account.
+        headings = {"student_id": ["ID number"]}
+    found = {name: sheet.choose(name, *texts) for name, texts in headings.items()}
+    return {name: position for name, position in found.items() if position is not None}
+
+
+def _require_columns(sheet: Sheet, columns: Sequence[Column], positions: dict[str, int]) -> None:
+    given = {*positions, *sheet.options.offering}
+    missing = [column.name for column in columns if column.is_required and column.name not in given]
+    if not set(missing) <= {"term_code", "course_code"}:
+        raise StudpredError(
+            f"{sheet.name} has no column {', '.join(missing)}. Rename a column, or name it with "
+            f"--column {missing[-1]}=HEADING. The columns are {', '.join(column.name for column in columns)}."
+        )
+    for name in missing:
+        sheet.reading.require(f"There is no column {name}. Add it, or give --{name.removesuffix('_code')}.")
 
 
 def _question_near_misses(sheet: Sheet, unused: set[int], absent: list[str]) -> None:
@@ -131,9 +217,88 @@ def _read_column(sheet: Sheet, column: Column, position: int) -> pd.Series:
     return numbers
 
 
-def _add_marks(sheet: Sheet, frame: pd.DataFrame, cells: pd.Series) -> pd.DataFrame:
+def _join_clock(sheet: Sheet, day_column: int, spare: list[int]) -> set[int]:
+    """Adds a time that has a column of its own to its date. Gives that column."""
+    days = sheet.rows[day_column]
+    # A workbook's dates may come with a midnight of their own.
+    if days.str.contains(r"[1-9]0?:|:0?[1-9]").any():
+        return set()
+    clocks = [column for column in spare if sheet.rows[column].head(100).str.fullmatch(CLOCK).mean() > 0.5]
+    clocks = [column for column in spare if simplify(sheet.headings[column]) == "time"] or clocks
+    if len(clocks) > 1:
+        names = " or ".join(repr(sheet.headings[column]) for column in clocks)
+        sheet.reading.require(f"Is the time in {names}? Leave out the other with --ignore.")
+    for column in clocks[:1]:
+        cells = sheet.rows[column]
+        if (is_wrong := ~cells.str.fullmatch(CLOCK) & (cells != "")).any():
+            sheet.refuse(cells, is_wrong, "is not a time. Write it as HH:MM, or --ignore the column.")
+        days = days.str.replace(r"[ T]0?0:00(:00)?$", "", regex=True)
+        sheet.rows[day_column] = days.mask(days != "", (days + " " + cells).str.strip())
+    return set(clocks)
+
+
+def _read_scores(sheet: Sheet, positions: dict[str, int]) -> pd.DataFrame:
     """A score may be a word such as EX, which then gives the status."""
+    cells = sheet.rows[positions["score"]]
     marks = read_marks(sheet, cells)
     refuse_unknown_marks(sheet, cells, marks)
-    statuses = frame["status"].fillna(marks["status"]) if "status" in frame else marks["status"]
-    return frame.assign(score=marks["score"], status=statuses)
+    if "status" in positions:
+        status = next(column for column in DATASETS["marks"].values if column.name == "status")
+        marks["status"] = _read_column(sheet, status, positions["status"]).fillna(marks["status"])
+    return marks.assign(column=cells.name)
+
+
+def _read_signals(
+    sheet: Sheet, positions: dict[str, int], spare: list[int], settings: Settings
+) -> pd.DataFrame:
+    """A row for each signal, where a missing value column means flags; or a column for each that is set up."""
+    names = {simplify(name): name for name in settings.signals}
+
+    def read_values(column: int) -> pd.Series:
+        cells = sheet.rows[column]
+        flags = cells.str.lower().map(FLAGS).astype("str")
+        # Among flags, an empty cell says no. Otherwise an earlier yes would stand for ever.
+        is_flag = flags.notna().any() and (flags.notna() | (cells == "")).all()
+        return sheet.read_numbers(flags.fillna("0" if is_flag else cells).rename(column))
+
+    wide = {column: name for column in spare if (name := names.get(simplify(sheet.headings[column])))}
+    if wide and "value" not in positions:
+        parts = [
+            pd.DataFrame({"name": wide[column], "value": read_values(column), "column": column})
+            for column in wide
+        ]
+        signals = pd.concat(parts).dropna()
+    elif "name" in positions:
+        cells = sheet.rows[positions["name"]]
+        set_up = simplify_cells(cells).map(names).astype("str")
+        signals = pd.DataFrame({"name": set_up.fillna(cells.where(cells != "")), "column": cells.name})
+        if "value" in positions:
+            signals["value"] = read_values(positions["value"])
+        # A bare Name may be the student's own, and another column of numbers may be the value.
+        elif set_up.notna().any() and not any(
+            sheet.try_numbers(sheet.rows[other]).count() for other in spare
+        ):
+            signals["value"] = 1.0
+    else:
+        raise StudpredError(
+            f"{sheet.name} has no column name, and none headed as a [signals.NAME] section of studpred.toml."
+        )
+    if "valid_from" not in positions:
+        signals["valid_from"] = pd.Timestamp(sheet.options.as_of)
+        if not sheet.options.as_of:
+            sheet.reading.require(
+                "There is no column valid_from. Add it, or give the list's date with --as-of."
+            )
+    return signals
+
+
+def _split_duties(staff: pd.DataFrame) -> pd.DataFrame:
+    """One cell may list several students or courses. A term means something only beside a course."""
+    for name in staff.columns.intersection(["student_id", "course_code"]):
+        staff = staff.assign(**{name: staff[name].str.split(r"\s*[;,\n]\s*", regex=True)}).explode(name)
+        staff = staff[staff[name] != ""].astype({name: "str"}).reset_index(drop=True)
+    if "term_code" in staff:
+        has_other_duty = staff.filter(["student_id", "programme"]).notna().any(axis=1)
+        has_course = staff.filter(["course_code"]).notna().any(axis=1)
+        staff["term_code"] = staff["term_code"].mask(has_other_duty & ~has_course)
+    return staff

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pandas as pd
 import pyarrow as pa
 from dateutil import parser
+from dateutil.relativedelta import relativedelta
 from pyarrow import compute
 
 from studpred.sources.files.options import DateOrder
@@ -15,9 +16,10 @@ from studpred.sources.files.options import DateOrder
 # A million timestamps have few distinct days and clock times, so each part is parsed apart, once.
 PARTS = (
     r"(?i)^(?P<day>.*?)(?:(?:T|,?\s+(?:at\s+)?)(?P<clock>\d\d?:\d\d(?::\d\d)?)(?:[.,]\d+)?"
-    r"[\s\x{202f}\x{a0}]*(?P<half>[ap]\.?m\.?)?\s*(?P<zone>.*))?$"
+    r"[\s\x{202f}\x{a0}]*(?P<half>[ap]\.?[\s\x{202f}\x{a0}]?m\b\.?)?\s*(?P<zone>.*))?$"
 )
 YEAR_LAST = r"^(?P<first>\d\d?)[-/.] ?(?P<second>\d\d?)[-/.] ?(?:\d\d|\d{4})(?:[ ,T]|$)"
+CLOCK = r"(?i)\d\d?:\d\d(:\d\d([.,]\d+)?)?(\D.*)?"
 OFFSET = re.compile(r"(?:Z|UTC|GMT)? ?(?:([-+])(\d\d?):?(\d\d)?)?", re.IGNORECASE)
 SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 
@@ -50,11 +52,14 @@ def _split(cells: pd.Series, pattern: str) -> pd.DataFrame:
 
 
 def parse_times(
-    cells: pd.Series, order: DateOrder | None, zone: ZoneInfo, campus_zone: ZoneInfo
+    cells: pd.Series, order: DateOrder | None, zone: ZoneInfo, campus_zone: ZoneInfo, near: date | None
 ) -> tuple[pd.Series, pd.Series]:
-    """Campus-local times, NaT where there is none; and which cells abbreviate a zone other than `zone`."""
+    """Campus-local times, NaT where there is none; and which cells abbreviate a zone other than `zone`.
+
+    A day and month without a year are those nearest to `near`.
+    """
     parts = _split(cells.str.replace(r"[\r\n]+", " ", regex=True), PARTS)
-    days = parts["day"].map({text: _parse_day(text, order) for text in parts["day"].unique()})
+    days = parts["day"].map({text: _parse_day(text, order, near) for text in parts["day"].unique()})
     clock = parts["clock"] + parts["half"].str.lower().str[:1]
     clocks = clock.map({text: _parse_clock(text) for text in clock.unique()})
     times = days.astype("datetime64[s]") + clocks.astype("timedelta64[s]")
@@ -78,7 +83,7 @@ def parse_times(
     return times, is_local & ~parts["zone"].str.upper().isin({"", *abbreviations})
 
 
-def _parse_day(text: str, order: DateOrder | None) -> datetime | None:
+def _parse_day(text: str, order: DateOrder | None, near: date | None) -> datetime | None:
     if re.fullmatch(r"\d{5}([.,]\d+)?", text):
         return SPREADSHEET_EPOCH + timedelta(seconds=round(float(text.replace(",", ".")) * 86_400))
     try:
@@ -98,6 +103,9 @@ def _parse_day(text: str, order: DateOrder | None) -> datetime | None:
         )
     except (ValueError, OverflowError):
         return None
+    if near and first != second and first.replace(year=second.year) == second:
+        days = (first + relativedelta(year=near.year + step) for step in (-1, 0, 1))
+        return min(days, key=lambda day: abs(day.date() - near))
     return first if first == second else None
 
 

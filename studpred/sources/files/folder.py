@@ -1,5 +1,6 @@
 """A folder with a file for each dataset, named after it."""
 
+from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -8,13 +9,13 @@ from studpred.ingest.datasets import DATASETS
 from studpred.settings import Settings
 from studpred.sources.files.datasets import read_dataset
 from studpred.sources.files.grid import WORKBOOK_SUFFIXES, simplify
-from studpred.sources.files.options import EmptyFile, Options, Reading
+from studpred.sources.files.options import EmptyFile, Held, Options, Reading
 
 SUFFIXES = {".csv", ".tsv", *WORKBOOK_SUFFIXES}
 NAMES = {simplify(name): name for name in DATASETS} | {"enrollments": "enrolments"}
 
 
-def read_folder(folder: Path, options: Options, settings: Settings) -> Reading:
+def read_folder(folder: Path, options: Options, settings: Settings, held: Held) -> Reading:
     if options.column or options.ignore:
         raise StudpredError(
             "A folder takes no --column or --ignore. Rename the heading, or import that file by itself."
@@ -22,11 +23,19 @@ def read_folder(folder: Path, options: Options, settings: Settings) -> Reading:
     reading = Reading()
     for name, path in _find_files(folder, reading).items():
         try:
-            part = read_dataset(name, path, options, settings)
+            part = read_dataset(name, path, options, settings, held)
         except EmptyFile as error:
             reading.notes.append(str(error))
             continue
-        reading.frames |= part.frames
+        for dataset, frame in part.frames.items():
+            # A log names its activities too, but a file of them comes first.
+            reading.frames.setdefault(dataset, frame)
+        if name == "students":
+            # The folder's other files mean the students that this one lists.
+            listed = set(part.frames[name]["student_id"])
+            held = replace(
+                held, padded_ids={bare: held.padded_ids[bare] for bare in held.padded_ids.keys() - listed}
+            )
         reading.notes += part.notes
         reading.needs += [f"{path.name}: {need}" for need in part.needs]
     if not reading.frames:

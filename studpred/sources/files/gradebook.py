@@ -8,10 +8,12 @@ import pandas as pd
 from studpred.errors import StudpredError
 from studpred.settings import Settings
 from studpred.sources.files import gradebook_formats as formats
+from studpred.sources.files.assessments import read_assessments
+from studpred.sources.files.attendance import is_moodle_register
 from studpred.sources.files.gradebook_formats import GRADEBOOK_FORMATS, Assessment, GradebookFormat
 from studpred.sources.files.grid import simplify
-from studpred.sources.files.marks import find_grade_scores, read_marks, refuse_unknown_marks
-from studpred.sources.files.options import Options, Reading, count_of
+from studpred.sources.files.ids import restore_zeros
+from studpred.sources.files.options import Held, Options, Reading, count_of
 from studpred.sources.files.sheet import MISSING, Sheet, simplify_cells
 
 NAME_HEADINGS = (*formats.FULL_NAME_HEADINGS, *formats.FIRST_NAME_HEADINGS, *formats.LAST_NAME_HEADINGS)
@@ -22,82 +24,111 @@ FACT_LABELS = {
     "due_date": ("due", "due date", "deadline"),
     "marked_date": ("marked", "marked on", "date marked"),
 }
+ASSESSMENT_TYPES = {
+    **dict.fromkeys(["assessment_id", "title", "category"], "str"),
+    **{"max_score": "float", "weight": "float", "due_date": "datetime64[s]"},
+}
 SUMMARY_LABEL = (
     r"(class |overall |grand )?(totals?|average|avg|mean|median|sum|count|min(imum)?|sd|st(an)?d.*dev.*):?"
 )
 
 
-def read_gradebook(path: Path, options: Options, settings: Settings) -> Reading:
+def read_gradebook(path: Path, options: Options, settings: Settings, held: Held) -> Reading:
     known = [heading for form in GRADEBOOK_FORMATS for heading in form.student_headings]
     sheet = Sheet(path, [*known, *NAME_HEADINGS], options, settings.campus.time_zone)
+    reading = sheet.reading
     sheet.check_column_names(["student_id", "result"])
+    if is_moodle_register(sheet):
+        raise StudpredError(f"{path.name} is a register, not a gradebook. Import it as attendance.")
     form = next(form for form in GRADEBOOK_FORMATS if form.is_match(sheet))
     id_column = sheet.choose("student_id", *form.student_headings)
     if id_column is None:
-        id_column = next(iter(sheet.headings))
-        sheet.reading.require(
-            f"No column is headed {form.student_headings[0]!r} or the like. "
-            "Name the column of student ids with --column student_id=HEADING."
+        raise StudpredError(
+            f"{path.name}: no column holds student ids, under {form.student_headings[0]!r} or the like. "
+            "Add one, or name it with --column student_id=HEADING."
         )
     name_columns = [
         column for column, text in sheet.headings.items() if simplify(text) in map(simplify, NAME_HEADINGS)
     ]
     facts = _take_fact_rows(sheet, sorted({id_column, *name_columns}))
     _keep_students(sheet, form, id_column)
-
-    result_column = sheet.choose("result")
-    others = {
-        column: text
-        for column, text in sheet.headings.items()
-        if column not in (id_column, result_column, *name_columns)
-    }
-    marked = _read_assessments(sheet, form.list_assessments(sheet, others), facts, settings)
-    if not marked:
-        raise StudpredError(
-            f"{path.name} has no column of marks. Give each assessment a column with its title."
-        )
-    sheet.reading.snapshot_date = _find_snapshot_date(sheet)
-    snapshot_date = pd.Timestamp(sheet.reading.snapshot_date)
+    reading.snapshot_date = _find_snapshot_date(sheet, form)
+    snapshot_date = pd.Timestamp(reading.snapshot_date)
     for option in ("term", "course"):
         if not getattr(options, option):
-            sheet.reading.require(f"Give the offering's {option} code with --{option}.")
+            reading.require(f"Give the offering's {option} code with --{option}.")
 
     offering = {"term_code": options.term, "course_code": options.course}
-    students = pd.DataFrame({"student_id": sheet.read_ids(id_column)})
-    assessments = pd.DataFrame([vars(assessment) for assessment, _ in marked])
-    for fact in ("due_date", "marked_date"):
-        assessments[fact] = _read_fact_dates(sheet, facts[fact], assessments["column"])
-    known_dates = assessments["marked_date"].fillna(snapshot_date).clip(upper=snapshot_date)
-    sheet.reading.frames = {
+    ids = sheet.read_ids(id_column).str.removeprefix(form.id_prefix)
+    students = pd.DataFrame({"student_id": restore_zeros(ids, held, reading)})
+    reading.frames = {
         "students": students.assign(full_name=_read_names(sheet, id_column)),
         "enrolments": students.assign(**offering, withdrawn_date=_find_withdrawals(sheet, snapshot_date)),
-        "assessments": assessments[["assessment_id", "title", "category", "max_score", "weight", "due_date"]]
-        .astype({"category": "str", "max_score": float, "weight": float})
-        .assign(**offering, position=assessments.index + 1),
-        "marks": pd.concat(marks for _, marks in marked)
-        .join(students)
-        .reset_index(drop=True)
-        .assign(
-            **offering,
-            assessment_id=assessments["assessment_id"].array.repeat(len(students)),
-            known_date=known_dates.array.repeat(len(students)),
-        ),
     }
+    result_column = sheet.choose("result")
     if result_column is not None:
         results = students.join(_read_results(sheet, result_column), how="inner")
-        sheet.reading.frames["results"] = results.assign(**offering, known_date=snapshot_date)
+        reading.frames["results"] = results.assign(**offering, known_date=snapshot_date)
+
+    others = sorted({*sheet.headings, *sheet.ignored} - {id_column, result_column, *name_columns})
+    assessments = []
+    if (options.attempt or 1) == 1:
+        assessments = read_assessments(sheet, form, others, facts, students["student_id"], held, settings)
+    elif result_column is None:
+        reading.require(
+            "Of a resit only the results are kept. Name their column with --column result=HEADING."
+        )
+    if assessments:
+        for name, frame in _build_frames(sheet, assessments, facts, students, held).items():
+            reading.frames[name] = frame.assign(**offering)
+    elif result_column is None and not options.attempt:
+        raise StudpredError(
+            f"{path.name} has no column of marks. Name one with --assessment HEADING, "
+            "or import a register as attendance."
+        )
 
     used = {
-        column for assessment, _ in marked for column in (assessment.column, assessment.percentage_column)
+        column for assessment in assessments for column in (assessment.column, assessment.percentage_column)
     }
-    sheet.reading.notes[:0] = [
+    reading.notes[:0] = [
         f"{path.name}: {form.name}, {sheet.form}",
         f"{count_of(len(students), 'student')}, by {sheet.headings[id_column]!r}",
-        f"{count_of(len(marked), 'assessment')}:",
-        *(_describe(assessment, marks) for assessment, marks in marked),
-        *sheet.list_unused(set(others) - used, "Not assessments"),
+        f"{count_of(len(assessments), 'assessment')}:",
+        *map(_describe, assessments),
+        *sheet.list_unused({*others} - used - {*sheet.ignored}, "Not assessments"),
     ]
-    return sheet.reading
+    return reading
+
+
+def _build_frames(
+    sheet: Sheet,
+    assessments: list[Assessment],
+    facts: dict[str, pd.DataFrame],
+    students: pd.DataFrame,
+    held: Held,
+) -> dict[str, pd.DataFrame]:
+    def read_date(fact: str, assessment: Assessment) -> pd.Timestamp:
+        cells = facts[fact][assessment.column]
+        return sheet.read_times(cells, near=held.midterm).dt.normalize().max() if len(cells) else pd.NaT
+
+    snapshot_date = pd.Timestamp(sheet.reading.snapshot_date)
+    rows, marks = [], []
+    for position, assessment in enumerate(assessments, 1):
+        row = {name: getattr(assessment, name) for name in ASSESSMENT_TYPES if hasattr(assessment, name)}
+        row |= {"position": position, "due_date": read_date("due_date", assessment)}
+        # What the file omits stays as it is held.
+        rows.append(
+            {name: getattr(assessment.held, name, None) if pd.isna(row[name]) else row[name] for name in row}
+        )
+        # A comparison with a missing date is false, which leaves the snapshot's.
+        known_date = min(snapshot_date, read_date("marked_date", assessment))
+        marks.append(
+            assessment.marks.join(students).assign(assessment_id=row["assessment_id"], known_date=known_date)
+        )
+    return {
+        "assessments": pd.DataFrame(rows).astype(ASSESSMENT_TYPES),
+        "marks": pd.concat(marks, ignore_index=True),
+    }
 
 
 def _take_fact_rows(sheet: Sheet, person_columns: list[int]) -> dict[str, pd.DataFrame]:
@@ -126,7 +157,8 @@ def _keep_students(sheet: Sheet, form: GradebookFormat, id_column: int) -> None:
         sheet.drop(names.isin(["studenttest", "teststudent"]), "Canvas's test student")
         sheet.drop(is_policy, "Canvas's posting policy")
     sheet.drop(sheet.rows[id_column].str.fullmatch(SUMMARY_LABEL, case=False), "a summary of the class")
-    sheet.drop(sheet.rows[id_column] == "", "no student id")
+    sheet.drop(sheet.rows[id_column].isin(["", form.id_prefix]), "no student id")
+    _drop_remarks(sheet, id_column)
     sheet.drop(sheet.rows.duplicated(), "the same as an earlier row")
     if sheet.rows.empty:
         raise StudpredError(
@@ -139,82 +171,25 @@ def _keep_students(sheet: Sheet, form: GradebookFormat, id_column: int) -> None:
         raise StudpredError(f"{sheet.name}: rows {first} and {second} have the same student id. Keep one.")
 
 
-def _read_assessments(
-    sheet: Sheet, candidates: list[Assessment], facts: dict[str, pd.DataFrame], settings: Settings
-) -> list[tuple[Assessment, pd.DataFrame]]:
-    marked = []
-    for assessment in candidates:
-        for fact in ("max_score", "weight"):
-            for stated in sheet.try_numbers(facts[fact][assessment.column]).dropna():
-                setattr(assessment, fact, stated)
-        marks = _read_column(sheet, assessment, settings)
-        # Canvas gives no points for a survey or a practice quiz.
-        if marks is not None and assessment.max_score != 0:
-            marked.append((assessment, marks))
-
-    assessments = [assessment for assessment, _ in marked]
-    ids = [assessment.assessment_id for assessment in assessments]
-    if twins := [assessment.title for assessment in assessments if ids.count(assessment.assessment_id) > 1]:
-        raise StudpredError(f"{sheet.name} has two assessments called {twins[0]!r}. Rename one of them.")
-    _apply_maximums(sheet, assessments)
-    for assessment, marks in marked:
-        if (assessment.max_score or 0) >= 10:
-            sheet.question_fractions(marks["score"].rename(assessment.column))
-    return marked
+def _drop_remarks(sheet: Sheet, id_column: int) -> None:
+    """A row with words for an id is no student if it has no name, and no numbers but the class's own figures."""
+    is_odd = sheet.find_odd_ids(id_column) & _read_names(sheet, id_column).isna()
+    if not is_odd.any():
+        return
+    numbers = sheet.rows.drop(columns=id_column).apply(sheet.try_numbers)
+    figures = numbers[~is_odd].agg(["mean", "median", "sum", "min", "max", "std", "count"])
+    is_remark = numbers[is_odd].isna().all(axis=1)
+    # Someone with a login for an id may have the class's best marks, so a summary must stand below the class.
+    is_below = is_odd[::-1].cummin()[::-1]
+    for _, figure in figures.iterrows():
+        is_remark |= ~((numbers[is_odd] - figure).abs() > 0.5).any(axis=1) & is_below[is_odd]
+    sheet.drop(is_remark, "a remark or a summary of the class")
 
 
-def _read_column(sheet: Sheet, assessment: Assessment, settings: Settings) -> pd.DataFrame | None:
-    """None for a column of other things than marks."""
-    cells = sheet.rows[assessment.column]
-    # Such as 17/20. With several maximums these are dates, or something else that is not a mark.
-    maximums = cells[cells.str.fullmatch(r"[\d.,]+ ?/ ?\d+")].str.replace(r".*/ ?", "", regex=True).unique()
-    if len(maximums) == 1:
-        assessment.max_score = float(maximums[0])
-        cells = cells.str.replace(rf" ?/ ?{maximums[0]}$", "", regex=True)
-    marks = read_marks(sheet, cells)
-    if assessment.percentage_column not in (None, assessment.column):
-        percentages = sheet.try_numbers(sheet.rows[assessment.percentage_column])
-        if marks["status"].isna().any():  # the words of a scale
-            cells = sheet.rows[assessment.percentage_column]
-            marks = read_marks(sheet, cells)
-        elif percentages.max() > 0:
-            best = percentages.idxmax()
-            assessment.max_score = float(f"{100 * marks['score'][best] / percentages[best]:.3g}")
-    is_percentage = cells[marks["score"] > 0].str.endswith("%")
-    if is_percentage.any():
-        if not is_percentage.all() and assessment.max_score not in (None, 100):
-            sheet.refuse(cells, is_percentage, "is a percentage among points. Write all of them in one way.")
-        assessment.max_score = 100
-    letters = find_grade_scores(cells[marks["score"].isna()], settings.grading).reindex(cells.index)
-    if letters.count() > marks["score"].count():
-        assessment.max_score = assessment.max_score or 100
-        marks["score"] = marks["score"].fillna(letters * assessment.max_score / 100)
-        marks["status"] = marks["status"].mask(letters.notna(), "marked")
-    is_text = marks["status"].isna().sum() > marks["score"].count()
-    if is_text or (assessment.max_score is None and (cells == "").all()):
-        return None
-    refuse_unknown_marks(sheet, cells, marks)
-    return marks
-
-
-def _apply_maximums(sheet: Sheet, assessments: list[Assessment]) -> None:
-    given = {simplify(title): points for title, points in sheet.options.out_of.items()}
-    titles = {simplify(assessment.title) for assessment in assessments}
-    if unknown := [title for title in sheet.options.out_of if title and simplify(title) not in titles]:
-        raise StudpredError(f"{sheet.name} has no assessment called {unknown[0]!r}, which --out-of names.")
-    for assessment in assessments:
-        assessment.max_score = given.get(simplify(assessment.title)) or assessment.max_score or given.get("")
-
-
-def _read_fact_dates(sheet: Sheet, row: pd.DataFrame, columns: pd.Series) -> pd.Series:
-    dates = [sheet.read_times(row[column]).iloc[0] if len(row) else None for column in columns]
-    return pd.Series(dates, dtype="datetime64[s]").dt.normalize()
-
-
-def _find_snapshot_date(sheet: Sheet) -> date | None:
+def _find_snapshot_date(sheet: Sheet, form: GradebookFormat) -> date | None:
     if sheet.options.as_of:
         return sheet.options.as_of
-    column = sheet.find(formats.MOODLE_DOWNLOADED)
+    column = formats.find_download_time(sheet) if form is formats.MOODLE else None
     if column is not None and pd.notna(downloaded := sheet.read_times(sheet.rows[column]).max()):
         sheet.reading.notes.append(f"Marks as downloaded on {downloaded:%Y-%m-%d}")
         return downloaded.date()
@@ -242,10 +217,11 @@ def _find_withdrawals(sheet: Sheet, snapshot_date: pd.Timestamp) -> pd.Series:
 
 def _read_results(sheet: Sheet, column: int) -> pd.DataFrame:
     """Numbers are percentages, and words are grades. A student without either has no result yet."""
-    if sheet.headings[column].lower().endswith("(real)"):
+    heading = sheet.headings[column]
+    if heading.lower().endswith(("(real)", "numerator")) or formats.find_maximum(heading) not in (None, 100):
         raise StudpredError(
-            f"{sheet.headings[column]!r} is in points, and a result is a percentage or a grade. "
-            "Export the gradebook with the Percentage display type, and name that column."
+            f"{heading!r} is in points, and a result is a percentage or a grade. "
+            "Export or add a column of percentages, and name that one."
         )
     cells = sheet.rows[column][lambda cells: ~cells.str.lower().isin(MISSING)]
     scores = sheet.try_numbers(cells)
@@ -253,7 +229,8 @@ def _read_results(sheet: Sheet, column: int) -> pd.DataFrame:
     return pd.DataFrame({"score": scores, "grade": cells.where(scores.isna())})
 
 
-def _describe(assessment: Assessment, marks: pd.DataFrame) -> str:
+def _describe(assessment: Assessment) -> str:
+    marks = assessment.marks
     counts = marks["status"].value_counts().sort_index()
     parts = [
         f"out of {assessment.max_score:g}" if assessment.max_score else "maximum not stated",

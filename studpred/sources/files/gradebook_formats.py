@@ -1,15 +1,20 @@
-"""How Moodle, Canvas and a lecturer's own sheet each lay out a gradebook."""
+"""How each learning platform, and a lecturer's own sheet, lays out a gradebook."""
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import pandas as pd
 
 from studpred.sources.files.grid import simplify
+from studpred.sources.files.options import HeldAssessment
 from studpred.sources.files.sheet import STUDENT_HEADINGS, Sheet
 
 
-@dataclass
+@dataclass(eq=False)
 class Assessment:
+    """A column that may be one."""
+
     assessment_id: str
     title: str
     column: int
@@ -17,6 +22,12 @@ class Assessment:
     max_score: float | None = None
     weight: float | None = None
     percentage_column: int | None = None
+    is_listed: bool = False  # the platform's own heading shows a graded item
+    is_activity: bool = False  # and one that cannot be computed from others
+    is_total: bool = False  # by its heading
+    is_named: bool = False  # by the user
+    marks: pd.DataFrame = field(default_factory=pd.DataFrame)
+    held: HeldAssessment | None = None
 
 
 @dataclass(frozen=True)
@@ -24,29 +35,32 @@ class GradebookFormat:
     name: str
     is_match: Callable[[Sheet], bool]
     student_headings: tuple[str, ...]
-    # Among the given columns, those that may be assessments. A computed total is never one.
     list_assessments: Callable[[Sheet, dict[int, str]], list[Assessment]]
+    id_prefix: str = ""
+    has_own_ids: bool = False  # they last through a change of title
 
 
 MOODLE_HEADING = re.compile(
-    r"(?P<name>(?:(?P<category>[^:]+): )?(?P<title>.+?)) ?\((?P<display>real|percentage|letter)\)", re.I
+    r"(?P<name>(?:(?P<category>[^:]+?) ?: )?(?P<title>.+?)) ?\((?P<display>[^()\d]+)\)"
 )
+MOODLE_DISPLAYS = ("real", "percentage", "letter")
+MOODLE_ACTIVITY = r"assignment|quiz|forum|lesson|workshop|glossary|database|h5p|scorm package|external tool"
 MOODLE_DOWNLOADED = "Last downloaded from this course"
 CANVAS_HEADING = re.compile(r"(?P<title>.+?) ?\((?P<id>\d+)\)")
 CANVAS_TOTAL = re.compile(r"\b(current|final|override) (score|points|grade)$", re.I)
+BLACKBOARD_HEADING = re.compile(
+    r"(?P<title>.+?) ?\[Total Pts: (?P<computed>up to )?(?P<max>[\d.,]+)(?P<display>[^]]*)\] ?\|(?P<id>\d+)",
+    re.I,
+)
+BRIGHTSPACE_HEADING = re.compile(r"(?P<title>.+) Points Grade(?: ?<(?P<facts>.*)>)?", re.I)
 
 FULL_NAME_HEADINGS = ("full name", "student name", "name", "student")
-FIRST_NAME_HEADINGS = ("first name", "given name", "forename")
-LAST_NAME_HEADINGS = ("last name", "family name", "surname")
-# Columns about the student, which often hold numbers but are not marks.
-PERSONAL = re.compile(
-    r"(#|(row|s|sl|serial)? ?(no|nr|number)|index|unnamed \d+|age|gender|sex|ethnicity|disability|dob|date of birth"
-    r"|(birth )?year( of \w+)?|level|(lab |tutorial |seminar )?(group|section)|class|cohort|team|room|seat|credits?"
-    r"|attempts?|term|semester|course( code)?|(tele)?phone( number)?|mobile|(post|zip) ?code|.*\bid|.*\bdate"
-    r"|username|comments?|notes?|absences|days late)"
-)
+FIRST_NAME_HEADINGS = ("first name", "given name", "forename", "vorname", "prénom")
+LAST_NAME_HEADINGS = ("last name", "family name", "surname", "nachname", "nom de famille")
+# Words only spare the user a question. A total under any other name is found by its arithmetic.
+TOTAL_WORD = r"(sub)?total[es]?|totaal|\w*gesamt|\w*summe|toplam|razem|итог\w*|\w*(合計|总计|总分)"
 TOTAL = re.compile(
-    r"(.* )?((sub)?totals?|average|avg|mean|overall|sum|gpa|rank)( (scores?|marks?|points|grade|percent\w*))?"
+    rf"(.* )?({TOTAL_WORD}|average|avg|mean|overall|sum|gpa|rank)( (scores?|marks?|points|grade|percent\w*))?"
     r"|((final|current|course|module|weighted|letter) )*(score|mark|grade|points|results?|percent\w*|outcome)"
     r"( percent\w*)?|"
 )
@@ -55,23 +69,59 @@ MAX_SCORE = re.compile(
     re.I,
 )
 WEIGHT = re.compile(r" ?[(\[](\d+(?:[.,]\d+)?) ?%[)\]]| (\d+(?:[.,]\d+)?)%")
+PERCENT_SIGN = re.compile(r" ?[(\[]?%[)\]]?$")
 BRACKETED = re.compile(r" ?[(\[](\d{1,3}(?:[.,]\d+)?)[)\]]$")
+
+
+def find_download_time(sheet: Sheet) -> int | None:
+    """In any language, Moodle ends each row with one Unix time under a heading of several words."""
+    for column, heading in sheet.headings.items():
+        cells = sheet.rows[column][lambda cells: cells != ""]
+        is_time = cells.str.fullmatch(r"[12]\d{9}([.,]0+)?").all() and cells.str[:6].nunique() in (1, 2)
+        if is_time and (heading.count(" ") > 2 or not heading.isascii()):
+            return column
+    return sheet.find(MOODLE_DOWNLOADED)
+
+
+def find_maximum(heading: str) -> float | None:
+    if match := BLACKBOARD_HEADING.fullmatch(heading):
+        return 100 if "percent" in match["display"].lower() else _parse_number(match["max"])
+    return _take_number(MAX_SCORE, heading)[1]
+
+
+def list_words(title: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", title.casefold().replace("%", " percent")))
+
+
+def _is_moodle(sheet: Sheet) -> bool:
+    matches = [match for match in map(MOODLE_HEADING.fullmatch, sheet.headings.values()) if match]
+    if any(match["display"].lower() in MOODLE_DISPLAYS for match in matches):
+        return sheet.find(MOODLE_DOWNLOADED, "ID number", "Email address") is not None
+    return bool(matches) and find_download_time(sheet) is not None
 
 
 def _list_moodle(sheet: Sheet, headings: dict[int, str]) -> list[Assessment]:
     """An item has a column for each way of displaying it. Points and a percentage give its maximum."""
+    matches = {
+        column: match for column, text in headings.items() if (match := MOODLE_HEADING.fullmatch(text))
+    }
+    english = {
+        column: match for column, match in matches.items() if match["display"].lower() in MOODLE_DISPLAYS
+    }
     found: list[Assessment] = []
     shown: set[str] = set()
-    for column, heading in headings.items():
-        match = MOODLE_HEADING.fullmatch(heading)
-        if not match or (not match["category"] and re.search(r"\btotal$", match["title"], re.I)):
-            continue
-        display, key = match["display"].lower(), simplify(match["name"])
+    for column, match in (english or matches).items():
+        display, key, category = match["display"].lower(), simplify(match["name"]), match["category"]
         if not found or found[-1].assessment_id != key or display in shown:
-            found.append(Assessment(key, match["title"], column, match["category"]))
+            item = Assessment(key, match["title"], column, category, is_listed=bool(english or category))
+            # A category's own name may hold a colon, and then looks like a kind of activity.
+            item.is_activity = bool(re.fullmatch(MOODLE_ACTIVITY, (category or "").lower()))
+            total = r"\btotal$" if english or category else rf"\b({TOTAL_WORD})\b"
+            item.is_total = not item.is_activity and bool(re.search(total, item.title.casefold()))
+            found.append(item)
             shown = set()
         shown.add(display)
-        if display == "percentage":
+        if display == "percentage" or (not english and sheet.rows[column].str.fullmatch(r"[\d.,]+ ?%").any()):
             found[-1].percentage_column = column
         elif display == "real":
             found[-1].column = column
@@ -79,12 +129,43 @@ def _list_moodle(sheet: Sheet, headings: dict[int, str]) -> list[Assessment]:
 
 
 def _list_canvas(sheet: Sheet, headings: dict[int, str]) -> list[Assessment]:
-    """Canvas's own ids last through a change of title."""
     return [
-        Assessment(match["id"], match["title"], column)
+        Assessment(match["id"], match["title"], column, is_listed=True, is_activity=True)
         for column, heading in headings.items()
         if (match := CANVAS_HEADING.fullmatch(heading)) and not CANVAS_TOTAL.search(match["title"])
     ]
+
+
+def _list_blackboard(sheet: Sheet, headings: dict[int, str]) -> list[Assessment]:
+    found = []
+    for column, heading in headings.items():
+        if match := BLACKBOARD_HEADING.fullmatch(heading):
+            item = Assessment(
+                match["id"], match["title"], column, is_listed=True, is_total=bool(match["computed"])
+            )
+            # Shown as a percentage, a cell may hold either that or the points, so the user is asked.
+            if find_maximum(heading) == _parse_number(match["max"]):
+                item.max_score = find_maximum(heading)
+            found.append(item)
+    return found
+
+
+def _list_brightspace(sheet: Sheet, headings: dict[int, str]) -> list[Assessment]:
+    found = []
+    for column, heading in headings.items():
+        if match := BRIGHTSPACE_HEADING.fullmatch(heading):
+            kind, *facts = re.split(r"(?i) (MaxPoints|Weight|Category|CategoryWeight):", match["facts"] or "")
+            stated = dict(zip(map(str.lower, facts[::2]), facts[1::2], strict=True))
+            item = Assessment(
+                simplify(match["title"]), match["title"], column, stated.get("category"), is_listed=True
+            )
+            item.is_total = kind.lower() in ("calculated", "formula")
+            item.max_score = _parse_number(stated.get("maxpoints", ""))
+            # An item's weight is its share of its category's.
+            weight, share = (_parse_number(stated.get(name, "")) for name in ("weight", "categoryweight"))
+            item.weight = weight if weight is None or share is None else weight * share / 100
+            found.append(item)
+    return found
 
 
 def _list_plain(sheet: Sheet, headings: dict[int, str]) -> list[Assessment]:
@@ -94,11 +175,12 @@ def _list_plain(sheet: Sheet, headings: dict[int, str]) -> list[Assessment]:
         title, max_score = _take_number(MAX_SCORE, heading)
         title, weight = _take_number(WEIGHT, title)
         bare_title, number = _take_number(BRACKETED, title)
-        words = " ".join(re.findall(r"[^\W_]+", bare_title.casefold().replace("%", " percent")))
-        if not TOTAL.fullmatch(words) and not PERSONAL.fullmatch(words):
-            found.append(Assessment(simplify(title), title, column, max_score=max_score, weight=weight))
-            if number is not None:
-                bracketed.append((found[-1], bare_title, number))
+        is_total = bool(TOTAL.fullmatch(list_words(bare_title)))
+        if percent_sign := PERCENT_SIGN.search(title):
+            title, max_score = title[: percent_sign.start()], max_score or 100
+        found.append(Assessment(simplify(title), title, column, None, max_score, weight, is_total=is_total))
+        if number is not None and not is_total:
+            bracketed.append((found[-1], bare_title, number))
 
     # A bare `[10]` is the maximum if the marks fit under it, or else a weight, unless it numbers one title.
     # It stays in the id, which must not change when a later snapshot shows more columns.
@@ -121,22 +203,39 @@ def _take_number(pattern: re.Pattern[str], heading: str) -> tuple[str, float | N
     if not (match := pattern.search(heading)):
         return heading, None
     number = next(group for group in match.groups() if group)
-    return heading.replace(match[0], "", 1).strip(" ,-"), float(number.replace(",", "."))
+    return heading.replace(match[0], "", 1).strip(" ,-"), _parse_number(number)
 
 
-def _is_moodle(sheet: Sheet) -> bool:
-    has_items = any(map(MOODLE_HEADING.fullmatch, sheet.headings.values()))
-    return has_items and sheet.find(MOODLE_DOWNLOADED, "ID number", "Email address") is not None
+def _parse_number(text: str) -> float | None:
+    """A comma before three digits groups thousands, as in Blackboard's 1,000."""
+    match = re.match(r"\d+(\.\d+)?", re.sub(r",(?=\d{3}\b)", "", text).replace(",", "."))
+    return float(match[0]) if match else None
 
 
+MOODLE = GradebookFormat("Moodle gradebook", _is_moodle, ("ID number", *STUDENT_HEADINGS), _list_moodle)
 CANVAS = GradebookFormat(
     "Canvas gradebook",
     lambda sheet: sheet.find("SIS Login ID", "SIS User ID") is not None,
     ("SIS User ID", "SIS Login ID"),
     _list_canvas,
+    has_own_ids=True,
 )
 GRADEBOOK_FORMATS = (
-    GradebookFormat("Moodle gradebook", _is_moodle, ("ID number",), _list_moodle),
+    MOODLE,
     CANVAS,
+    GradebookFormat(
+        "Blackboard gradebook",
+        lambda sheet: any(map(BLACKBOARD_HEADING.fullmatch, sheet.headings.values())),
+        ("Student ID", "Username"),
+        _list_blackboard,
+        has_own_ids=True,
+    ),
+    GradebookFormat(
+        "Brightspace gradebook",
+        lambda sheet: sheet.find("End-of-Line Indicator", "OrgDefinedId") is not None,
+        ("OrgDefinedId", "Username"),
+        _list_brightspace,
+        id_prefix="#",
+    ),
     GradebookFormat("plain gradebook", lambda sheet: True, (*STUDENT_HEADINGS, "id", "student"), _list_plain),
 )

@@ -11,13 +11,14 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from bs4 import UnicodeDammit
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, CellError
 
 from studpred.errors import StudpredError
-from studpred.sources.files.options import Options
+from studpred.sources.files.options import EmptyFile, Options
 
 MAX_BYTES = 1_000_000_000
 MAX_CELLS = 100_000_000
@@ -26,6 +27,9 @@ HEADER_ROWS = 50
 SAMPLE_BYTES = 1_000_000
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", ":": "colons"}
 WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+GZIP, ZIP, OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+# Number formats that show something other than the number: a percentage, or an id's leading zeros.
+TELLING_FORMAT = re.compile(rb'<xf [^>]*numFmtId="(9|10)"|formatCode="([^"]*%[^"]*|00+)"')
 # 1.234 is a thousand and more in Berlin, and little more than one in Boston.
 AMBIGUOUS_NUMBER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -36,6 +40,7 @@ class Grid:
     rows: pd.DataFrame  # those below the header: a column for each heading, indexed by row number
     form: str  # how it was saved, in words
     separator: str | None = None
+    is_unicode: bool = True  # or in the encoding that the user named
 
 
 def simplify(text: str) -> str:
@@ -48,8 +53,15 @@ def read_grid(path: Path, known: Collection[str], options: Options) -> Grid:
     if not path.is_file():
         raise StudpredError(f"{path} is not a file. Give a CSV, TSV or Excel file.")
     _check_limit(path, path.stat().st_size, MAX_BYTES, "bytes")
-    read = _read_workbook if path.suffix.lower() in WORKBOOK_SUFFIXES else _read_text
-    return read(path, known, options)
+    # Names mislead: Blackboard's .xls is text.
+    try:
+        content = _unpack(path, path.read_bytes())
+        read = _read_workbook if content.startswith((ZIP, OLD_EXCEL)) else _read_text
+        return read(path, content, known, options)
+    except (CalamineError, zipfile.BadZipFile, gzip.BadGzipFile, EOFError, zlib.error):
+        raise StudpredError(
+            f"{path.name} is damaged, cut short or has a password. Download it again, or save it as .xlsx or CSV."
+        ) from None
 
 
 def _check_limit(path: Path, size: int, limit: int, unit: str) -> None:
@@ -68,35 +80,54 @@ def _find_header(rows: list[list[str]], known: Collection[str]) -> tuple[int, in
     return best, hits[best] if rows else 0
 
 
-def _read_bytes(path: Path) -> bytes:
-    if path.suffix.lower() != ".gz":
-        return path.read_bytes()
-    try:
-        with gzip.open(path) as file:
-            content = file.read(MAX_BYTES + 1)
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise StudpredError(f"{path.name} is damaged or cut short. Download it again.") from None
-    _check_limit(path, len(content), MAX_BYTES, "bytes or more unpacked")
-    return content
+def _unpack(path: Path, content: bytes) -> bytes:
+    """The one file inside a .gz or .zip. A workbook is a zip too, and stays whole."""
+    if content.startswith(GZIP):
+        content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_BYTES + 1)
+        _check_limit(path, len(content), MAX_BYTES, "bytes or more unpacked")
+    if not content.startswith(ZIP):
+        return content
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        _check_limit(path, sum(part.file_size for part in archive.infolist()), MAX_BYTES, "bytes unpacked")
+        if {"[Content_Types].xml", "mimetype"}.intersection(archive.namelist()):
+            return content
+        parts = [part for part in archive.infolist() if not part.is_dir() and "__MACOSX" not in part.filename]
+        try:
+            (part,) = parts
+            return archive.read(part)
+        except (ValueError, RuntimeError):
+            raise StudpredError(
+                f"{path.name} holds several files or has a password. Unzip it, and import one file."
+            ) from None
 
 
-def _read_utf8(path: Path, encoding: str | None) -> bytes:
-    decoded = UnicodeDammit(_read_bytes(path), user_encodings=[encoding or "utf-8", "windows-1252"])
-    return (decoded.unicode_markup or "").encode()
-
-
-def _read_text(path: Path, known: Collection[str], options: Options) -> Grid:
-    text = _read_utf8(path, options.encoding)
+def _read_text(path: Path, content: bytes, known: Collection[str], options: Options) -> Grid:
+    if options.encoding:
+        try:
+            text, encoding = content.decode(options.encoding).encode(), options.encoding
+        except UnicodeDecodeError as error:
+            line = content.count(b"\n", 0, error.start) + 1
+            raise StudpredError(
+                f"{path.name}, line {line}: this is not {options.encoding}. Mend it, or give another --encoding."
+            ) from None
+    else:
+        decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
+        text, encoding = (decoded.unicode_markup or "").encode(), decoded.original_encoding or "utf-8"
     if b"\0" in text:
         raise StudpredError(
-            f"{path.name} holds a null character, which cannot be stored. Save it again as CSV UTF-8 or .xlsx."
+            f"{path.name} holds a null character, which cannot be stored. Save it again as CSV UTF-8 or .xlsx, "
+            "or name its --encoding."
+        )
+    if re.match(rb"\s*<(!doctype|html|table|\?xml)", text, re.IGNORECASE):
+        raise StudpredError(
+            f"{path.name} is a web page or XML. Open it in a spreadsheet, and save it as .xlsx."
         )
     try:
         samples = {separator: _split_sample(text, separator) for separator in SEPARATORS}
         separator = max(samples, key=lambda separator: _rate_split(samples[separator], known))
         sample = samples[separator]
         if not any(sample):
-            raise StudpredError(f"{path.name} is empty.")
+            raise EmptyFile(f"{path.name} is empty.")
         width = max(map(len, sample))
         _check_limit(path, width, MAX_COLUMNS, "columns")
         _check_limit(path, width * max(text.count(b"\n"), text.count(b"\r")), MAX_CELLS, "cells")
@@ -124,8 +155,9 @@ def _read_text(path: Path, known: Collection[str], options: Options) -> Grid:
             f"{path.name}, row {is_too_long.idxmax()}: there are more cells than the header in row "
             f"{header + 1} has. Put quotation marks around any cell that contains {SEPARATORS[separator]}."
         )
-    form = f"text with {SEPARATORS[separator]}"
-    return Grid(sample[header], rows.iloc[:, :width], form, separator)
+    form = f"{encoding} text with {SEPARATORS[separator]}"
+    is_unicode = bool(options.encoding) or encoding.startswith("utf")
+    return Grid(sample[header], rows.iloc[:, :width], form, separator, is_unicode)
 
 
 def _split_sample(text: bytes, separator: str) -> list[list[str]]:
@@ -139,22 +171,17 @@ def _rate_split(rows: list[list[str]], known: Collection[str]) -> tuple[int, int
     return hits, sum(len(row) - 1 for row in rows[header:] if row and len(row) == len(rows[header]))
 
 
-def _read_workbook(path: Path, known: Collection[str], options: Options) -> Grid:
-    try:
-        _check_extent(path)
-        with CalamineWorkbook.from_path(path) as workbook:
-            names = workbook.sheet_names
-            sheets = {
-                name: workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(
-                    skip_empty_area=False
-                )
-                for name in names
-                if options.sheet is None or simplify(name) == simplify(options.sheet)
-            }
-    except (CalamineError, zipfile.BadZipFile):
-        raise StudpredError(
-            f"{path.name} is damaged, has a password, or is not a workbook. Save it again as .xlsx or CSV."
-        ) from None
+def _read_workbook(path: Path, content: bytes, known: Collection[str], options: Options) -> Grid:
+    has_formats = content.startswith(ZIP) and _inspect_parts(path, content)
+    with CalamineWorkbook.from_filelike(io.BytesIO(content)) as workbook:
+        names = workbook.sheet_names
+        sheets = {
+            name: workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False, preserve_errors=True
+            )
+            for name in names
+            if options.sheet is None or simplify(name) == simplify(options.sheet)
+        }
     if not sheets:
         raise StudpredError(f"{path.name} has no sheet {options.sheet!r}. It has: {', '.join(names)}.")
     headers = {
@@ -163,7 +190,7 @@ def _read_workbook(path: Path, known: Collection[str], options: Options) -> Grid
         if any(rows)
     }
     if not headers:
-        raise StudpredError(f"{path.name} is empty.")
+        raise EmptyFile(f"{path.name} is empty.")
     most_hits = max(hits for _, hits in headers.values())
     name, *rivals = (name for name, (_, hits) in headers.items() if hits == most_hits)
     if rivals:
@@ -172,17 +199,17 @@ def _read_workbook(path: Path, known: Collection[str], options: Options) -> Grid
             "Choose one with --sheet."
         )
     _check_limit(path, len(sheets[name][0]), MAX_COLUMNS, "columns")
+    if has_formats:
+        _apply_formats(content, name, sheets[name])
     cells = pd.DataFrame([list(map(_spell, row)) for row in sheets[name]], dtype="str")
     cells.index += 1
     header, _ = headers[name]
     return Grid(cells.iloc[header].tolist(), cells.iloc[header + 1 :], f"sheet {name!r}")
 
 
-def _check_extent(path: Path) -> None:
-    """A small workbook can unpack into a huge one, and one stray cell far out makes a huge grid."""
-    if not zipfile.is_zipfile(path):
-        return
-    with zipfile.ZipFile(path) as archive:
+def _inspect_parts(path: Path, content: bytes) -> bool:
+    """Whether number formats matter. Refuses the huge grid that one stray cell far out would make."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
         _check_limit(path, sum(part.file_size for part in archive.infolist()), MAX_BYTES, "bytes unpacked")
         for name in archive.namelist():
             with archive.open(name) as part:
@@ -190,10 +217,33 @@ def _check_extent(path: Path) -> None:
             if corner:
                 width = sum((letter - 64) * 26**place for place, letter in enumerate(corner[1][::-1]))
                 _check_limit(path, width * int(corner[2]), MAX_CELLS, "cells")
+        return "xl/styles.xml" in archive.namelist() and bool(
+            TELLING_FORMAT.search(archive.read("xl/styles.xml"))
+        )
+
+
+def _apply_formats(content: bytes, name: str, rows: list[list[Any]]) -> None:
+    """Makes 0.85 the 85% that it shows, and 7 the 007. Only this far slower reader sees formats."""
+    import openpyxl
+
+    sheet = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)[name]
+    sheet.reset_dimensions()
+    for values, cells in zip(rows, sheet.iter_rows(), strict=False):
+        for column, (value, cell) in enumerate(zip(values, cells, strict=False)):
+            if type(value) not in (int, float):
+                continue
+            # A quoted or escaped sign is only a suffix.
+            form = re.sub(r'"[^"]*"|\\.', "", cell.number_format or "")
+            if "%" in form:
+                values[column] = f"{_spell(100.0 * value)}%"
+            elif re.fullmatch("00+", form) and value % 1 == 0:
+                values[column] = _spell(value).zfill(len(form))
 
 
 def _spell(value: object) -> str:
     """A typed cell, as text that can be read in one way only."""
+    if isinstance(value, CellError):
+        return value.value
     if not isinstance(value, float):
         return str(value)
     text = f"{value:.15g}"

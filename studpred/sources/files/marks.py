@@ -5,7 +5,8 @@ import pandas as pd
 from studpred.settings.campus import Grading
 from studpred.sources.files.sheet import MISSING, Sheet
 
-NO_MARK = [*MISSING, "abs", "absent", "missing", "ns", "dns", "not submitted", "needs grading", "pending"]
+NO_MARK = [*MISSING, "abs", "absent", "missing", "ns", "dns", "not submitted"]
+NO_MARK += ["needs grading", "needs marking", "in progress", "pending"]
 STATUSES = {
     **dict.fromkeys(NO_MARK, "unmarked"),
     **dict.fromkeys(["ex", "exc", "excused", "exempt"], "excused"),
@@ -16,9 +17,9 @@ STATUSES = {
 def read_marks(sheet: Sheet, cells: pd.Series) -> pd.DataFrame:
     """`score` and `status`. The status is null where a cell is neither a number nor one of the words."""
     scores = sheet.try_numbers(cells)
-    statuses = (
-        cells[scores.isna()].str.lower().map(STATUSES).astype("str").reindex(cells.index, fill_value="marked")
-    )
+    # Blackboard adds an earlier attempt's score to "Needs Grading", in brackets.
+    words = cells[scores.isna()].str.lower().str.replace(r" ?\([\d.,]+\)$", "", regex=True)
+    statuses = words.map(STATUSES).astype("str").reindex(cells.index, fill_value="marked")
     return pd.DataFrame({"score": scores, "status": statuses})
 
 

@@ -1,6 +1,6 @@
 """What a user can say about a file, and what reading it gives back."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from typing import TYPE_CHECKING, Literal
@@ -31,6 +31,9 @@ class Options:
     column: Mapping[str, str] = field(default_factory=dict)  # the file's heading, by our name
     ignore: tuple[str, ...] = ()
     out_of: Mapping[str, float] = field(default_factory=dict)  # by title; "" stands for all the others
+    assessment: Mapping[str, str] = field(default_factory=dict)  # a title, or "", by the file's heading
+    attempt: int | None = None
+    code: Mapping[str, str] = field(default_factory=dict)  # a register's status, by its own code
     date_order: DateOrder | None = None
     decimal: DecimalMark | None = None
     time_zone: ZoneInfo | None = None
@@ -46,6 +49,35 @@ class Options:
         return {name: code for name, code in codes.items() if code}
 
 
+@dataclass(frozen=True)
+class HeldAssessment:
+    assessment_id: str
+    title: str
+    category: str | None
+    weight: float | None
+    max_score: float
+    due_date: date | None
+    position: int | None
+    scores: Mapping[str, float]  # by student, where marked
+    is_from_gradebook: bool
+    is_from_this_file: bool
+
+
+@dataclass(frozen=True)
+class Held:
+    """What the warehouse holds that bears on a file. A dry run knows none of it."""
+
+    midterm: date | None = None  # a date without a year is the one nearest to this
+    padded_ids: Mapping[str, str] = field(
+        default_factory=dict
+    )  # ids with leading zeros, by what is left without
+    assessments: Sequence[HeldAssessment] = ()
+    people: Mapping[str, Sequence[str]] | None = None  # the ids that a name in a log may stand for
+    activity_ids: Sequence[str] = ()
+    wordings: Mapping[str, str] = field(default_factory=dict)  # a survey's questions, by item code
+    responses: Sequence[tuple[date, Sequence[str]]] = ()  # of each export whose responses share one date
+
+
 @dataclass
 class Reading:
     """Where a file leaves something open, reading goes on with a guess and adds to `needs`.
@@ -57,7 +89,7 @@ class Reading:
     notes: list[str] = field(default_factory=list)
     needs: list[str] = field(default_factory=list)
     wordings: dict[str, str] = field(default_factory=dict)  # a survey's questions, by item code
-    superseded: list[str] = field(default_factory=list)  # responses that an earlier export may have brought
+    superseded: list[str] = field(default_factory=list)  # responses or assessments that are to go, if held
     snapshot_date: date | None = None  # the day on which a gradebook stood like this
 
     def require(self, need: str) -> None:

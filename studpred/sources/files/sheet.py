@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 from typing import NoReturn
@@ -32,7 +33,10 @@ STUDENT_HEADINGS = (
     "roll number",
     "roll no",
     "sid",
+    *("id-nummer", "matrikelnummer", "número de id", "numéro d'identification", "studentnummer"),
 )
+# Letters in an order that no Western name has. They are what is left of other text when it is read as Western.
+GARBLED = r"[¡-ÿ]{3}|[ÂÃÄÅÐÑ][¡-¿–-›€™Œ-ƒˆ˜]|â€|[a-z][³¹¿][a-z]"
 # Nearly every cell is like this, has one reading, and so is converted in bulk.
 PLAIN_NUMBER = r"-?[0-9]+([.,]([0-9][0-9]?|[0-9]{4,}))?"
 # By decimal mark. The other mark, a space or an apostrophe may group the thousands.
@@ -60,8 +64,14 @@ class Sheet:
         self._drop_footer()
         # Rows that a reader takes out later still show how the file writes its dates and numbers.
         self._all_rows = self.rows
-        for heading in options.ignore:
-            del self.headings[self._find_named(heading, "--ignore")]
+        ignored = {self.find_named(heading, "--ignore") for heading in options.ignore}
+        self.ignored = {column: self.headings.pop(column) for column in ignored}
+        if not grid.is_unicode:
+            for column in self.headings:
+                cells = grid.rows[column].copy()
+                cells[cells.index.min() - 1] = grid.headings[column]
+                problem = "looks garbled. Name the file's encoding, as in --encoding cp1251."
+                self.question(cells, cells.str.contains(GARBLED), problem)
 
     def _drop_footer(self) -> None:
         last = self.rows.tail(FOOTER_ROWS)
@@ -69,6 +79,13 @@ class Sheet:
         is_total = label.str.fullmatch(r"(grand )?(totals?|average):?", case=False) & (gaps > 0)
         is_remark = label.str.contains(" ") & (gaps == max(last.shape[1] - 1, 1))
         self.drop((is_total | is_remark)[::-1].cummin()[::-1], "a total or remark below the table")
+
+    def find_odd_ids(self, column: int) -> pd.Series:
+        """Words where ids should be, such as a remark, a group's title or a summary in any language."""
+        ids = self.rows[column]
+        has_digit, has_space = ids.str.contains(r"\d"), ids.str.contains(r"\pL\S* +\S*\pL")
+        is_odd = has_space & (has_space.mean() <= 0.5)
+        return is_odd | (~has_digit & (ids.str.len() > 3) & (has_digit[~has_space].mean() > 0.5))
 
     def find(self, *headings: str) -> int | None:
         """The column with the first of these headings that the file has."""
@@ -83,10 +100,10 @@ class Sheet:
     def choose(self, name: str, *headings: str) -> int | None:
         """The column that `--column NAME=...` names, or else as `find`."""
         if name in self.options.column:
-            return self._find_named(self.options.column[name], "--column")
+            return self.find_named(self.options.column[name], "--column")
         return self.find(*headings)
 
-    def _find_named(self, heading: str, option: str) -> int:
+    def find_named(self, heading: str, option: str) -> int:
         for tidy in (str, simplify):
             for column, text in self.headings.items():
                 if tidy(text) == tidy(heading):
@@ -116,7 +133,8 @@ class Sheet:
     def describe(self, cells: pd.Series, is_wrong: pd.Series) -> str:
         """Names the first wrong cell of a column."""
         row = is_wrong.idxmax()
-        return f"Row {row}, column {self.headings[cells.name]!r}: {cells[row][:40]!r}"
+        place = "The heading" if cells.name is None else f"Row {row}, column {self.headings[cells.name]!r}:"
+        return f"{place} {cells[row][:40]!r}"
 
     def refuse(self, cells: pd.Series, is_wrong: pd.Series, problem: str) -> NoReturn:
         raise StudpredError(f"{self.name}: {self.describe(cells, is_wrong)} {problem}")
@@ -136,6 +154,9 @@ class Sheet:
         # A program that took the ids for numbers has added a decimal to every one.
         if texts.str.fullmatch(r"\d+[.,]0").all():
             cells = cells.str[:-2]
+        # macOS writes an accent as a character of its own.
+        if not texts.str.isascii().all():
+            cells = cells.str.normalize("NFC")
         return cells.where(cells != "")
 
     def try_numbers(self, cells: pd.Series) -> pd.Series:
@@ -160,11 +181,12 @@ class Sheet:
             )
         return pd.Series(numbers[positions], index=cells.index, name=cells.name)
 
-    def question_fractions(self, scores: pd.Series) -> None:
-        """A workbook holds the cell that shows 85% as 0.85, which would fail the whole class."""
-        if scores.max() <= 1 and (scores % 1 > 0).sum() > 1:
+    def question_fractions(self, scores: pd.Series, maximum: float = 100) -> None:
+        """A cell that showed 85% may have been saved as 0.85, which would fail the whole class."""
+        limit, fewest = (1.5, 1) if maximum >= 100 and scores.count() > 1 else (1, 2)
+        if maximum >= 10 and scores.max() <= limit and (scores % 1 > 0).sum() >= fewest:
             self.reading.require(
-                f"The column {self.headings[scores.name]!r} has nothing above 1, so it may hold fractions. "
+                f"The column {self.headings[scores.name]!r} has nothing above {limit}, so it may hold fractions. "
                 "Multiply it by 100, or give an assessment's maximum as --out-of TITLE=1."
             )
 
@@ -197,18 +219,25 @@ class Sheet:
             )
         return numbers
 
-    def read_times(self, cells: pd.Series, zone: ZoneInfo | None = None) -> pd.Series:
-        """Campus-local times. `zone` is the one that the file states for times without an offset."""
+    def read_times(
+        self, cells: pd.Series, zone: ZoneInfo | None = None, near: date | None = None
+    ) -> pd.Series:
+        """Campus-local times. `zone` is the one that the file states for times without an offset.
+
+        With `near`, a date may lack its year.
+        """
         cells = cells.mask(cells.str.lower().isin(MISSING), "")
         order = self.options.date_order
-        if not order and (is_open := dates.find_ambiguous(cells)).any() and not (order := self._date_order):
+        if not order and (is_open := dates.find_ambiguous(cells)).any():
+            order = self._date_order or dates.infer_order([cells])
+            is_open &= not order
             self.question(
                 cells,
                 is_open,
                 "may have the day or the month first. Give --date-order dmy or --date-order mdy.",
             )
         zone = self.options.time_zone or zone or self.campus_zone
-        times, is_foreign = dates.parse_times(cells, order, zone, self.campus_zone)
+        times, is_foreign = dates.parse_times(cells, order, zone, self.campus_zone, near)
         if (is_wrong := times.isna() & (cells != "")).any():
             self.refuse(
                 cells,

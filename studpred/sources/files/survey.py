@@ -13,23 +13,32 @@ from studpred.errors import StudpredError
 from studpred.settings import Settings
 from studpred.settings.survey import Survey
 from studpred.sources.files.grid import simplify
-from studpred.sources.files.options import Options, Reading, count_of
-from studpred.sources.files.sheet import MISSING, Sheet, simplify_cells
-from studpred.sources.files.survey_formats import NOT_REAL_STATUS, QUALTRICS, SURVEY_FORMATS, SurveyFormat
+from studpred.sources.files.ids import restore_zeros
+from studpred.sources.files.options import Held, Options, Reading, count_of
+from studpred.sources.files.sheet import MISSING, Sheet
+from studpred.sources.files.survey_formats import (
+    LIMESURVEY,
+    NOT_REAL_STATUS,
+    QUALTRICS,
+    SURVEY_FORMATS,
+    SurveyFormat,
+)
 
 OFFERING_HEADINGS = {"term": ("term code", "term"), "course": ("course code", "course")}
 # Qualtrics writes -99 for a question that was seen and passed over.
 UNANSWERED = [*MISSING, "-99", "-99.0"]
-# Such as "5 - Agree" or "Agree (5)".
-NUMBERED_LABEL = r"^(\d\d?) ?[-–=:.(]? ?[^\W\d].*$|^[^\W\d]\D*\((\d\d?)\)$"
+# Such as "5 - Agree", "(5) Agree" or "Agree (5)".
+NUMBERED_LABEL = r"\(?(-?\d\d?) ?[-–=:.()]? ?([^\W\d].*)|([^\W\d]\D*)\((-?\d\d?)\)"
+TIMESTAMP = r".*\d+[-/. ]+\w+[-/. ,]+\d+.*\d:\d\d.*"
 SCALE_WORDS = "agree|satisf|likely|never|always|often|poor|excellent|not at all"
 
 
-def read_survey(path: Path, options: Options, settings: Settings, wordings: Mapping[str, str]) -> Reading:
-    """`wordings` holds the question that each item code stood for in earlier exports."""
+def read_survey(path: Path, options: Options, settings: Settings, held: Held) -> Reading:
     survey = settings.survey
     known = [heading for form in SURVEY_FORMATS for heading in _list_headings(form)]
-    sheet = Sheet(path, [*known, *survey.item_codes], options, settings.campus.time_zone)
+    sheet = Sheet(
+        path, [*known, *survey.item_codes, *survey.questions.values()], options, settings.campus.time_zone
+    )
     sheet.check_column_names(["student_id", "response_id", "submitted_date", "term_code", "course_code"])
     form = next(form for form in SURVEY_FORMATS if not form.markers or sheet.find(*form.markers) is not None)
     questions, zone = _take_qualtrics_rows(sheet) if form is QUALTRICS else ({}, None)
@@ -42,13 +51,17 @@ def read_survey(path: Path, options: Options, settings: Settings, wordings: Mapp
             for name, headings in OFFERING_HEADINGS.items()
         },
     }
+    if columns["submitted_date"] is None:
+        columns["submitted_date"] = _find_timestamps(sheet)
+    elif form is LIMESURVEY and (is_open := sheet.rows[columns["submitted_date"]] == "").any():
+        sheet.drop(is_open, "never submitted")
     reserved = set(map(simplify, _list_headings(form)))
     others = [
         column
         for column, text in sheet.headings.items()
         if simplify(text) not in reserved and column not in columns.values()
     ]
-    items = _match_items(sheet, others, questions, survey, {**wordings, **survey.questions})
+    items = _match_items(sheet, others, questions, survey, {**held.wordings, **survey.questions})
     unmatched = [
         column for column in others if column not in items.values() and _is_rating(sheet, column, survey)
     ]
@@ -56,13 +69,17 @@ def read_survey(path: Path, options: Options, settings: Settings, wordings: Mapp
         raise StudpredError(f"{path.name} has no column of ratings. Give each survey item a column.")
 
     answered = sheet.rows[[*items.values()] or unmatched]
-    sheet.drop(answered.apply(lambda cells: cells.str.lower().isin(UNANSWERED)).all(axis=1), "no answers")
+    blanks = [text for text in UNANSWERED if text not in survey.labels]
+    sheet.drop(answered.apply(lambda cells: cells.str.lower().isin(blanks)).all(axis=1), "no answers")
     if sheet.rows.empty:
         raise StudpredError(f"{path.name} has no responses.")
     responses = _read_responses(sheet, columns, zone)
+    responses["student_id"] = restore_zeros(responses["student_id"], held, sheet.reading)
     ratings = pd.DataFrame(
         {code: _read_ratings(sheet, column, survey) for code, column in items.items()}, sheet.rows.index
     )
+    if columns["submitted_date"] is None:
+        _keep_first_dates(responses, ratings, form, held)
     responses["response_id"] = _make_response_ids(responses, ratings, form)
     responses = _keep_latest(sheet, responses)
     responses["submitted_date"] = responses["submitted_date"].dt.normalize()
@@ -115,6 +132,12 @@ def _list_headings(form: SurveyFormat) -> list[str]:
     ]
 
 
+def _find_timestamps(sheet: Sheet) -> int | None:
+    """Under a heading in any language. Where a start comes before it, the end of the response is next."""
+    timed = [column for column in sheet.headings if sheet.rows[column].str.fullmatch(TIMESTAMP).mean() > 0.5]
+    return next((column for column in timed if column + 1 not in timed), None)
+
+
 def _take_qualtrics_rows(sheet: Sheet) -> tuple[dict[int, str], ZoneInfo | None]:
     """Takes away the further header rows and the test responses. Gives each column's question, and the zone."""
     questions, zone = {}, None
@@ -123,12 +146,12 @@ def _take_qualtrics_rows(sheet: Sheet) -> tuple[dict[int, str], ZoneInfo | None]
         if cells.str.contains('"ImportId"', case=False).any():
             with suppress(ZoneInfoNotFoundError, ValueError):
                 zone = ZoneInfo(*re.findall(r'"timeZone": ?"([^"]+)"', cells.str.cat())[:1] or [""])
-        elif date_column is not None and re.fullmatch(r"\D*(date|id)", cells[date_column], re.I):
+        elif date_column is not None and re.fullmatch(r"\D{2,}", cells[date_column].replace("R_", "0")):
             questions = {column: " ".join(text.split()) for column, text in cells.items()}
         else:
             continue
         sheet.rows = sheet.rows.drop(number)
-    if (status := sheet.find("Status", "V7")) is not None:
+    for status in {sheet.find("Status", "V7"), sheet.find("DistributionChannel")} - {None}:
         sheet.drop(sheet.rows[status].str.fullmatch(NOT_REAL_STATUS, case=False), "a preview, a test or spam")
     return questions, zone
 
@@ -165,13 +188,15 @@ def _match_items(
 
 
 def _list_spellings(question: str) -> list[str]:
-    """The whole question, then the statement alone of a grid's `Stem [Statement]` or `Stem - Statement`."""
+    """The whole question, then the statement alone of `Stem [Statement]`, `Stem - Statement` or `(code) Statement`."""
     question = re.sub(r"^\d+[.)] ", "", question).replace("–", "-").replace("—", "-")
     return [
         simplify(text)
         for text in (
             question,
             *re.findall(r"\[(.+)\]$", question),
+            *re.findall(r"^(?:\(\S+\)|\S+\.) (.+)", question),
+            *re.findall(r"\[([^[]+)\]$", question),
             question.partition(" - ")[2],
             question.rpartition(" - ")[2],
         )
@@ -194,18 +219,25 @@ def _is_rating(sheet: Sheet, column: int, survey: Survey) -> bool:
 
 def _read_ratings(sheet: Sheet, column: int, survey: Survey) -> pd.Series:
     cells = sheet.rows[column]
-    labels = {simplify(label): rating for label, rating in survey.labels.items()}
-    texts = cells.mask(cells.str.lower().isin(UNANSWERED), "")
-    texts = texts.mask(simplify_cells(texts).isin([*map(simplify, survey.unanswered_labels)]), "")
-    ratings = sheet.try_numbers(texts)
-    ratings = ratings.fillna(simplify_cells(texts).map(labels).astype(float))
-    ratings = ratings.fillna(
-        sheet.try_numbers(texts[ratings.isna()].str.replace(NUMBERED_LABEL, r"\1\2", regex=True))
-    )
+    labels: dict[str, float] = dict.fromkeys(map(_spell_label, [*UNANSWERED, *survey.unanswered_labels]), 0)
+    labels |= {_spell_label(label): rating for label, rating in survey.labels.items()}
+    parts = cells.str.extract(f"^(?:{NUMBERED_LABEL})$")
+    codes = sheet.try_numbers(parts[0].fillna(parts[3]).fillna(cells).rename(column))
+    labelled = _look_up(cells, labels).fillna(_look_up(parts[1].fillna(parts[2]).fillna(cells), labels))
+    # A label says what was meant. Once it contradicts its code, no code in the column can be trusted.
+    if (labelled.isna() & codes.notna()).any():
+        is_disputed = (labelled > 0) & codes.notna() & (labelled != codes)
+        sheet.question(
+            cells,
+            is_disputed,
+            "has a code and a label that disagree, and other answers have only a code. "
+            "Give the rating of every answer under [survey.labels].",
+        )
+    ratings = labelled.fillna(codes).mask(labelled == 0)
     is_outside = ratings.notna() & ~ratings.isin(range(1, survey.levels + 1))
     sheet.question(
         cells,
-        ratings.isna() & (texts != ""),
+        labelled.isna() & codes.isna(),
         "is not a known label. Give the rating that each label stands for under [survey.labels] in studpred.toml.",
     )
     sheet.question(
@@ -214,6 +246,17 @@ def _read_ratings(sheet: Sheet, column: int, survey: Survey) -> pd.Series:
         f"is not a rating from 1 to {survey.levels}. Correct it or survey.levels, or export the answers as labels.",
     )
     return ratings.mask(is_outside)
+
+
+def _spell_label(text: str) -> str:
+    """Unlike in a heading, signs count: -1 is not 1, and + is not ++."""
+    if re.fullmatch(r"[-+−]?\d+([.,]\d+)?", text):
+        return str(float(text.replace(",", ".").replace("−", "-")))
+    return simplify(text) or text
+
+
+def _look_up(cells: pd.Series, labels: Mapping[str, float]) -> pd.Series:
+    return cells.map({text: labels.get(_spell_label(text)) for text in cells.unique()}).astype(float)
 
 
 def _read_responses(sheet: Sheet, columns: Mapping[str, int | None], zone: ZoneInfo | None) -> pd.DataFrame:
@@ -249,6 +292,18 @@ def _make_response_ids(responses: pd.DataFrame, ratings: pd.DataFrame, form: Sur
     keys = facts.iloc[:, 0].str.cat(facts.iloc[:, 1:], sep="\x1f") + [row.tobytes().hex() for row in answers]
     keys += "\x1f" + keys.groupby(keys).cumcount().astype("str")
     return keys.map(lambda key: hashlib.sha256(key.encode()).hexdigest()[:24])
+
+
+def _keep_first_dates(responses: pd.DataFrame, ratings: pd.DataFrame, form: SurveyFormat, held: Held) -> None:
+    """An undated export that repeats an earlier one must not count those responses again under a new --as-of."""
+    new = responses
+    for day, held_ids in sorted(held.responses):
+        ids = _make_response_ids(new.assign(submitted_date=pd.Timestamp(day)), ratings.loc[new.index], form)
+        if (is_repeat := ids.isin(held_ids)).sum() >= 0.9 * len(held_ids):
+            responses.loc[new.index[is_repeat], "submitted_date"] = pd.Timestamp(day)
+            new = new[~is_repeat]
+        if new.empty:
+            break
 
 
 def _keep_latest(sheet: Sheet, responses: pd.DataFrame) -> pd.DataFrame:

@@ -36,10 +36,28 @@ QUALTRICS = SurveyFormat(
     ),
 )
 # Qualtrics' Status, as a label or a number, of previews, generated tests and suspected spam.
-NOT_REAL_STATUS = r".*(preview|test|spam).*|(1|2|8|9|12|17)([.,]0*)?"
+NOT_REAL_STATUS = r".*(preview|test|spam|vorschau|aperçu|vista previa).*|(1|2|8|9|12|17)([.,]0*)?"
+
+LIMESURVEY = SurveyFormat(
+    "LimeSurvey export",
+    # Headings are either the questions' text or their codes.
+    markers=("Last page", "Start language"),
+    date_headings=("Date submitted", "submitdate"),
+    response_headings=("Response ID", "id"),
+    other_headings=(
+        "Seed",
+        "Token",
+        "Access code",
+        "Date started",
+        "startdate",
+        "Date last action",
+        "datestamp",
+    ),
+)
 
 SURVEY_FORMATS = (
     QUALTRICS,
+    LIMESURVEY,
     SurveyFormat(
         "Microsoft Forms export",
         markers=("Completion time",),
@@ -56,8 +74,16 @@ SURVEY_FORMATS = (
     SurveyFormat(
         "plain survey",
         markers=(),
-        date_headings=("submitted date", "submitted at", "submitted", "date", "response date", "EndDate"),
-        response_headings=("response id", "respondent id", "respondent", "id"),
+        date_headings=(
+            "submitted date",
+            "date submitted",
+            "submitted at",
+            "submitted",
+            "date",
+            "response date",
+            "EndDate",
+        ),
+        response_headings=("response id", "response number", "respondent id", "respondent", "id"),
         student_headings=(*STUDENT_HEADINGS, "student"),
     ),
 )

@@ -1,0 +1,258 @@
+"""Which columns of a gradebook are assessments. A column counts on evidence, and in doubt the user is asked."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+import pandas as pd
+
+from studpred.errors import StudpredError
+from studpred.settings import Settings
+from studpred.sources.files import totals
+from studpred.sources.files.attendance import HEADING_DATE
+from studpred.sources.files.gradebook_formats import Assessment, GradebookFormat, list_words
+from studpred.sources.files.grid import simplify
+from studpred.sources.files.marks import find_grade_scores, read_marks, refuse_unknown_marks
+from studpred.sources.files.matching import match_renamed, match_titles
+from studpred.sources.files.options import Held
+from studpred.sources.files.sheet import Sheet
+
+# Columns about the student, which often hold numbers but are not marks.
+PERSONAL = re.compile(
+    r"(#|(row|s|sl|serial)? ?(no|nr|number)|index|unnamed \d+|age|gender|sex|ethnicity|disability|dob|date of birth"
+    r"|(birth )?year( of \w+)?|level|(lab |tutorial |seminar )?(group|section)|class|cohort|team|room|seat|credits?"
+    r"|attempts?|term|semester|course( code)?|(tele)?phone( number)?|mobile|(post|zip) ?code|.*\bid|.*\bdate"
+    r"|username|comments?|notes|absences|days late)"
+)
+# Titles that a bare --out-of can be taken to mean.
+WORK = re.compile(
+    r"\b(quiz|test|exam(en|ination)?|midterm|final|essay|assignment|assessment|homework|coursework|lab|practical"
+    r"|project|report|presentation|portfolio|paper|viva|oral|exercise|problem set|participation|task|hw|cw"
+    r"|klausur|aufgabe|blatt|devoir|tarea|prova|[aqt](?=\d))(s|zes)?(\b|\d)"
+)
+# What a sheet says about a piece of work, other than its mark.
+ABOUT_WORK = re.compile(
+    r"\b(attempts?|late(ness)?|penalty|days|minutes|mins|hours|time|duration|words?|count|rank|group|room|seat"
+    r"|weight(ing)?|version|extension|similarity|attendance|progress|completion|submitted)\b"
+)
+LONE_MARK = re.compile(r"(mark|grade|score|points|note|nota|punkte|bewertung)( percent)?")
+MAXIMUM = re.compile(r"\b(m[aá]x(im\w*)?|possible|out of|bestwertung|höchst\w*)\b")
+LARGEST_MARK = 10_000  # above it are times, dates and phone numbers
+
+
+def read_assessments(
+    sheet: Sheet,
+    form: GradebookFormat,
+    columns: list[int],
+    facts: dict[str, pd.DataFrame],
+    ids: pd.Series,
+    held: Held,
+    settings: Settings,
+) -> list[Assessment]:
+    headings = sheet.headings | sheet.ignored
+    candidates = form.list_assessments(sheet, {column: headings[column] for column in columns})
+    given_maximums = _take_users_word(sheet, candidates)
+    _number_twins(candidates)
+    match_titles(candidates, held.assessments, has_own_ids=form.has_own_ids)
+    for candidate in [candidate for candidate in candidates if candidate.column in sheet.ignored]:
+        candidates.remove(candidate)
+        if candidate.held and candidate.held.is_from_gradebook:
+            sheet.reading.superseded.append(candidate.held.assessment_id)
+            sheet.reading.notes.append(f"Removing {candidate.title}, which an earlier snapshot brought")
+
+    for candidate in candidates:
+        for fact in ("max_score", "weight"):
+            for stated in sheet.try_numbers(facts[fact][candidate.column]).dropna():
+                setattr(candidate, fact, stated)
+        candidate.is_listed |= (facts["due_date"][candidate.column] != "").any()
+    marked = [candidate for candidate in candidates if _read_column(sheet, candidate, settings)]
+    marked = _take_maximum_columns(marked)
+    kept = _drop_computed(sheet, _drop_named_totals(sheet, marked))
+    if not form.has_own_ids:
+        left = [old for old in held.assessments if old.assessment_id not in sheet.reading.superseded]
+        match_titles(kept, left, has_own_ids=False)  # a lone mark has only now been given its title
+        match_renamed(sheet, kept, left, ids)
+    _question_unknown(sheet, kept)
+
+    taken = {old.assessment_id for old in held.assessments}
+    for assessment in kept:
+        old = assessment.held
+        while not old and assessment.assessment_id in taken:
+            assessment.assessment_id += "+"
+        assessment.assessment_id = old.assessment_id if old else assessment.assessment_id
+        # A bare --out-of is for what is new, or corrects what this very file was given before.
+        rest = [old and old.max_score, sheet.options.out_of.get("")][
+            :: -1 if old and old.is_from_this_file else 1
+        ]
+        assessment.max_score = given_maximums.get(assessment) or assessment.max_score or rest[0] or rest[1]
+        refuse_unknown_marks(sheet, sheet.rows[assessment.column], assessment.marks)
+        sheet.question_fractions(
+            assessment.marks["score"].rename(assessment.column), assessment.max_score or 0
+        )
+    return kept
+
+
+def _take_users_word(sheet: Sheet, candidates: list[Assessment]) -> dict[Assessment, float]:
+    """Applies --assessment, and gives the maximums that --out-of names."""
+
+    def find(name: str) -> list[Assessment]:
+        by_heading = [
+            one for one in candidates if simplify(sheet.headings.get(one.column, "")) == simplify(name)
+        ]
+        return by_heading or [one for one in candidates if simplify(one.title) == simplify(name)]
+
+    for heading, title in sheet.options.assessment.items():
+        if not find(heading):
+            candidates.append(
+                Assessment(simplify(heading), heading, sheet.find_named(heading, "--assessment"))
+            )
+        for candidate in find(heading):
+            candidate.is_named = True
+            if title:
+                candidate.title, candidate.assessment_id = title, simplify(title)
+    maximums = {}
+    for title, points in sheet.options.out_of.items():
+        if title and not find(title):
+            raise StudpredError(f"{sheet.name} has no assessment called {title!r}, which --out-of names.")
+        for candidate in find(title) if title else ():
+            candidate.is_named = True
+            maximums[candidate] = points
+    return maximums
+
+
+def _number_twins(candidates: list[Assessment]) -> None:
+    """Two activities may have one name. The same work as a percentage is no second activity."""
+    seen: Counter[str] = Counter()
+    in_points = {one.assessment_id for one in candidates if one.max_score not in (None, 100)}
+    for candidate in candidates:
+        if candidate.max_score == 100 and candidate.assessment_id in in_points and not candidate.is_listed:
+            candidate.is_total, candidate.title = True, f"{candidate.title} %"
+            candidate.assessment_id += "%"
+            continue
+        seen[candidate.assessment_id] += 1
+        if (number := seen[candidate.assessment_id]) > 1:
+            candidate.assessment_id += f"-{number}"
+            candidate.title += f" (no. {number})"
+
+
+def _is_stated(candidate: Assessment) -> bool:
+    return candidate.is_listed or candidate.max_score is not None or candidate.weight is not None
+
+
+def _read_column(sheet: Sheet, assessment: Assessment, settings: Settings) -> bool:
+    """Fills in its marks. False for a column of other things."""
+    cells = sheet.rows[assessment.column]
+    is_expected = assessment.is_named or bool(assessment.held)
+    if not (is_expected or _is_stated(assessment)) and PERSONAL.fullmatch(list_words(assessment.title)):
+        return False
+    is_expected |= assessment.max_score is not None
+    # Such as 17/20. With several maximums these are dates, or something else that is not a mark.
+    maximums = cells[cells.str.fullmatch(r"[\d.,]+ ?/ ?\d+")].str.replace(r".*/ ?", "", regex=True).unique()
+    if len(maximums) == 1:
+        assessment.max_score = float(maximums[0])
+        cells = cells.str.replace(rf" ?/ ?{maximums[0]}$", "", regex=True)
+    marks = read_marks(sheet, cells)
+    if assessment.percentage_column not in (None, assessment.column):
+        percentages = sheet.try_numbers(sheet.rows[assessment.percentage_column])
+        if marks["status"].isna().sum() > marks["score"].count():  # the words of a scale
+            cells = sheet.rows[assessment.percentage_column]
+            marks = read_marks(sheet, cells)
+        elif (percentages := percentages[marks["score"].notna()]).max() > 0:
+            best = percentages.idxmax()
+            assessment.max_score = float(f"{100 * marks['score'][best] / percentages[best]:.3g}")
+    is_percentage = cells[marks["score"] > 0].str.endswith("%")
+    if is_percentage.any():
+        if not is_percentage.all() and assessment.max_score not in (None, 100):
+            sheet.refuse(cells, is_percentage, "is a percentage among points. Write all of them in one way.")
+        assessment.max_score = 100
+    letters = find_grade_scores(cells[marks["score"].isna()], settings.grading).reindex(cells.index)
+    if letters.count() > marks["score"].count():
+        assessment.max_score = assessment.max_score or 100
+        marks["score"] = marks["score"].fillna(letters * assessment.max_score / 100)
+        marks["status"] = marks["status"].mask(letters.notna(), "marked")
+    assessment.marks = marks
+
+    words, numbers = marks["status"].isna().sum(), marks["score"].count()
+    if assessment.is_named:
+        return True
+    # Canvas gives no points for a survey or a practice quiz.
+    if assessment.max_score == 0 or marks["score"].median() > max(LARGEST_MARK, assessment.max_score or 0):
+        return False
+    if not numbers:
+        is_awaited = assessment.is_listed or bool(WORK.search(list_words(assessment.title)))
+        return not words and (is_expected or (is_awaited and (cells != "").any()))
+    return is_expected or numbers >= words
+
+
+def _take_maximum_columns(marked: list[Assessment]) -> list[Assessment]:
+    """A column that has one number throughout, under a heading such as Maximum, belongs to the one before it."""
+    kept: list[Assessment] = []
+    for candidate in marked:
+        scores = candidate.marks["score"]
+        is_free = not (_is_stated(candidate) or candidate.is_named or candidate.held)
+        if not (is_free and scores.nunique() == 1 and MAXIMUM.search(list_words(candidate.title))):
+            kept.append(candidate)
+        elif kept and kept[-1].column == candidate.column - 1:
+            kept[-1].max_score = kept[-1].max_score or scores.max()
+    return kept
+
+
+def _drop_named_totals(sheet: Sheet, marked: list[Assessment]) -> list[Assessment]:
+    """`Mark` beside assessments is their total. Alone, it is the work that the file is named after."""
+    kept = [one for one in marked if not one.is_total or one.is_named]
+    lone = next((one for one in marked if LONE_MARK.fullmatch(list_words(one.title))), None)
+    rivals = [one for one in kept if one is not lone and (_is_stated(one) or _is_work(one) or one.held)]
+    if lone and not rivals:
+        if not lone.held:
+            lone.title = Path(sheet.name.removesuffix(".gz")).stem
+            lone.assessment_id = simplify(lone.title)
+        lone.is_listed, lone.is_total = True, False
+        return [one for one in marked if one in kept or one is lone]
+    _ask(sheet, [one for one in marked if one not in kept and one.held], "are held, but look like totals")
+    return kept
+
+
+def _drop_computed(sheet: Sheet, marked: list[Assessment]) -> list[Assessment]:
+    scores = pd.DataFrame({one.column: one.marks["score"] for one in marked})
+    maximums = pd.Series({one.column: one.max_score for one in marked}, dtype=float)
+    suspects = [one for one in marked if not (one.is_named or one.is_activity)]
+    bits = totals.rate_columns(scores, maximums, {one.column: 0 if _is_work(one) else 3 for one in suspects})
+    computed, doubtful = [], []
+    for one in suspects:
+        # Group work may give two pieces the same marks, and the user may have vouched for what is held.
+        is_copy = _is_work(one) and sum(scores[one.column].equals(scores[other]) for other in scores) > 1
+        if bits.get(one.column, 0) >= totals.SURE_BITS:
+            (doubtful if is_copy or one.held else computed).append(one)
+        elif bits.get(one.column, 0) >= totals.DOUBTFUL_BITS and not one.held:
+            doubtful.append(one)
+    _ask(sheet, doubtful, "may be computed from other columns")
+    return [one for one in marked if one not in computed]
+
+
+def _is_work(candidate: Assessment) -> bool:
+    words = list_words(candidate.title)
+    return bool(WORK.search(words)) and not ABOUT_WORK.search(words)
+
+
+def _question_unknown(sheet: Sheet, kept: list[Assessment]) -> None:
+    """Without other evidence a title must name work, or be one of a numbered series such as Week 1, Week 2."""
+    stems = [re.sub(r"\d+", "0", list_words(one.title)) for one in kept]
+    unknown = []
+    for one, stem in zip(kept, stems, strict=True):
+        is_series = "0" in stem and stems.count(stem) > 1 and not HEADING_DATE.search(one.title)
+        is_about = bool(ABOUT_WORK.search(stem))
+        # A percentage may as well be of attendance.
+        is_stated = _is_stated(one) and not (
+            is_about and one.max_score == 100 and not (one.is_listed or one.weight)
+        )
+        if not (one.is_named or one.held or is_stated or _is_work(one) or (is_series and not is_about)):
+            unknown.append(one)
+    _ask(sheet, unknown, "hold numbers, but nothing shows that they are marks")
+
+
+def _ask(sheet: Sheet, candidates: list[Assessment], doubt: str) -> None:
+    if headings := [sheet.headings[candidate.column] for candidate in candidates]:
+        sheet.reading.require(
+            f"These columns {doubt}: {'; '.join(headings)}. "
+            f'For each, give --assessment "{headings[0]}" to keep it, or --ignore "{headings[0]}".'
+        )
