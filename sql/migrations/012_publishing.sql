@@ -82,3 +82,11 @@ EXCEPTION WHEN lock_not_available THEN
     RETURN false;
 END
 $$;
+
+-- What the next list is judged against.
+ALTER TABLE publishing.nights
+    ADD sound_sources text[],  -- those whose latest load had succeeded
+    ADD last_load_id bigint,
+    -- The first and the latest night whose list was held back since this one.
+    ADD first_held_date date,
+    ADD last_held_date date;

@@ -64,7 +64,8 @@ SELECT adviser_id AS staff_id, student_id, 'adviser' AS role, NULL::text AS term
 FROM publishing.advisers
 UNION ALL
 SELECT staff_id, member.student_id, 'director', NULL, NULL
-FROM core.staff JOIN publishing.current_programmes AS member USING (programme)
+-- OFFSET 0 keeps this a look-up for each post, where the planner might read every student's profile.
+FROM core.staff, LATERAL (SELECT student_id FROM publishing.current_programmes WHERE programme = staff.programme OFFSET 0) AS member
 WHERE programme <> ''
 UNION ALL
 SELECT staff_id, enrolment.student_id, 'lecturer', term_code, course_code

@@ -7,7 +7,9 @@ INSERT INTO publishing.course_risk (
     is_provisional, withdrawal_risk, transfer_risk, transfer_route, transfer_as_of, transfer_model_version, transfer_is_baseline
 )
 WITH warning AS (
-    SELECT term_code, course_code, student_id, outputs, model.output(outputs, 'risk')::double precision AS risk
+    SELECT term_code, course_code, student_id, outputs, model.output(outputs, 'risk')::double precision AS risk,
+        -- The first release stored none of these three.
+        CASE WHEN outputs ?| '{own_reasons, is_provisional, withdrawal_risk}' THEN outputs END AS later_outputs
     FROM model.scores WHERE run_id = %(run_id)s
 ), transfer AS (
     SELECT term_code, course_code, student_id,
@@ -27,7 +29,7 @@ WITH warning AS (
         CASE WHEN risk IS NOT NULL THEN
             row_number() OVER (PARTITION BY term_code, course_code ORDER BY risk DESC NULLS LAST, student_id)
         END AS rank,
-        outputs
+        outputs, later_outputs
     FROM cohort LEFT JOIN warning USING (term_code, course_code, student_id)
 )
 SELECT
@@ -38,7 +40,7 @@ SELECT
     rank,
     round((ranked.risk - last_week.risk) * 1e6) / 1e6,
     model.output_lines(outputs, 'reasons'),
-    CASE WHEN outputs ? 'own_reasons' THEN model.output_lines(outputs, 'own_reasons') END,
+    model.output_lines(later_outputs, 'own_reasons'),
     model.output(outputs, 'basis'),
     model.output(outputs, 'note'),
     CASE WHEN ranked.risk IS NULL THEN coalesce(
@@ -48,8 +50,8 @@ SELECT
     ) END,
     CASE WHEN outputs IS NOT NULL THEN %(version_id)s::int END,
     CASE WHEN outputs IS NOT NULL THEN %(is_baseline)s::boolean END,
-    CASE WHEN outputs IS NOT NULL THEN (outputs ->> 'is_provisional')::boolean IS TRUE END,
-    (outputs ->> 'withdrawal_risk')::double precision,
+    CASE WHEN outputs IS NOT NULL THEN model.output(later_outputs, 'is_provisional')::boolean IS TRUE END,
+    model.output(later_outputs, 'withdrawal_risk')::double precision,
     transfer.risk, transfer.route, transfer.as_of, transfer.version_id, transfer.is_baseline
 FROM ranked
 JOIN studying USING (student_id)

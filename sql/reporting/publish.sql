@@ -14,9 +14,6 @@ SELECT family FROM publishing.families WHERE published_date > %(as_of)s
 -- name: newest_list
 SELECT max(as_of) FROM publishing.nights
 
--- name: record_night
-INSERT INTO publishing.nights VALUES (%(as_of)s) ON CONFLICT DO NOTHING
-
 -- name: record_titles
 INSERT INTO publishing.families (family, title) SELECT * FROM unnest(%(families)s::text[], %(titles)s::text[])
 ON CONFLICT (family) DO UPDATE SET title = excluded.title WHERE families.title <> excluded.title

@@ -1,9 +1,19 @@
-"""Commands for the warehouse itself."""
+"""Commands for the warehouse itself, and for publishing what it has scored."""
+
+from typing import Annotated
 
 import typer
 
-from studpred.cli.common import WAREHOUSE_DATABASE, console, find_embedded_server, provide_warehouse_url
+from studpred.cli.common import (
+    WAREHOUSE_DATABASE,
+    AsOf,
+    console,
+    find_embedded_server,
+    open_session,
+    provide_warehouse_url,
+)
 from studpred.errors import StudpredError
+from studpred.pipeline.list_check import find_held_night
 from studpred.warehouse import migrations
 from studpred.warehouse.database import Database
 
@@ -18,6 +28,21 @@ def migrate() -> None:
     with provide_warehouse_url() as url, Database(url) as warehouse:
         applied = migrations.migrate(warehouse)
     console.print(f"Applied {', '.join(applied)}." if applied else "The warehouse is up to date.")
+
+
+@app.command()
+def publish(
+    as_of: AsOf = None,
+    accept: Annotated[bool, typer.Option("--accept", help="Publish the list that was held back.")] = False,
+) -> None:
+    """Publish the newest stored scores, without scoring again."""
+    from studpred.pipeline import publish as step
+
+    with open_session() as (warehouse, settings):
+        night = find_held_night(warehouse) if accept else settings.resolve_as_of(as_of)
+        if as_of and as_of != night:
+            raise StudpredError(f"The list that is held back is for {night}, not {as_of}.")
+        console.print(step.publish(warehouse, settings, night, is_accepted=accept))
 
 
 @embedded.command()

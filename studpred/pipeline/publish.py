@@ -20,10 +20,11 @@ from typing import Any
 import pandas as pd
 
 from studpred.anonymity import FEWEST_PEOPLE
-from studpred.errors import StudpredError
-from studpred.features.cohort import choose_running, load_cohort
-from studpred.models import LISTINGS, Listing
+from studpred.errors import HeldBack, StudpredError
+from studpred.features.cohort import choose_running, open_cohort
+from studpred.models import EARLY_WARNING, LISTINGS, Listing
 from studpred.pipeline.journal import recorded
+from studpred.pipeline.list_check import hold_if_jumped, record_list
 from studpred.settings import Settings
 from studpred.warehouse.database import Database
 from studpred.warehouse.migrations import record_titles
@@ -35,10 +36,11 @@ DERIVED_TABLES = ("course_summary", "student_overview", "places")
 
 
 @recorded("publish")
-def publish(warehouse: Database, settings: Settings, as_of: date) -> str:
+def publish(warehouse: Database, settings: Settings, as_of: date, *, is_accepted: bool = False) -> str:
     """Publishes each family's newest scores up to `as_of`, and returns a sentence on what was done.
 
     It is all DELETE and INSERT in one transaction, so readers see the old tables or the new, and never wait.
+    Raises `HeldBack` if the list has jumped, unless an operator has accepted that.
     """
     with warehouse.lock(PUBLISH_LOCK), warehouse.transaction():
         newest = warehouse.fetch_value("reporting/publish:newest_list")
@@ -49,7 +51,11 @@ def publish(warehouse: Database, settings: Settings, as_of: date) -> str:
             return f"Published nothing for {as_of}: no model has scored anyone yet."
         record_titles(warehouse)
         with _open_students(warehouse, settings, as_of, runs) as enrolment_count:
-            return _publish_tables(warehouse, settings, as_of, runs, enrolment_count)
+            refusal = None if is_accepted else hold_if_jumped(warehouse, as_of, runs.get(EARLY_WARNING))
+            if not refusal:
+                return _publish_tables(warehouse, settings, as_of, runs, enrolment_count)
+    # Outside the transaction, which has recorded the hold.
+    raise HeldBack(refusal)
 
 
 def record_contacts(warehouse: Database, frame: pd.DataFrame) -> int:
@@ -87,16 +93,16 @@ def _open_students(
 ) -> Iterator[int]:
     """`cohort` and `studying` exist within the block. Gives the number of enrolments."""
     between_terms = [listing for listing in LISTINGS if listing.between_terms]
-    cohort = load_cohort(warehouse, choose_running(warehouse, settings, as_of))
-    warehouse.execute("reporting/publish:prefer_whole_joins")
-    warehouse.execute(
-        "reporting/publish:open_students",
-        as_of=as_of,
-        between_terms_run_ids=_list_run_ids(between_terms, runs),
-    )
-    yield len(cohort)
-    # After an error, the rollback drops it.
-    warehouse.execute("reporting/publish:close_students")
+    with open_cohort(warehouse, choose_running(warehouse, settings, as_of)) as cohort:
+        warehouse.execute("reporting/publish:prefer_whole_joins")
+        warehouse.execute(
+            "reporting/publish:open_students",
+            as_of=as_of,
+            between_terms_run_ids=_list_run_ids(between_terms, runs),
+        )
+        yield len(cohort)
+        # After an error, the rollback drops it.
+        warehouse.execute("reporting/publish:close_students")
 
 
 def _publish_tables(
@@ -124,7 +130,7 @@ def _publish_tables(
                     f"publish/{table}", **parameters, **_describe_run(runs.get(listing.name), as_of)
                 )
     if has_list:
-        warehouse.execute("reporting/publish:record_night", as_of=as_of)
+        record_list(warehouse, as_of)
         for table in DERIVED_TABLES:
             warehouse.execute(f"publish/{table}", **parameters)
     warehouse.execute("reporting/publish:mark_published", run_ids=_list_run_ids(due, runs))

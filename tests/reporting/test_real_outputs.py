@@ -3,7 +3,7 @@
 from tests.reporting.scores import read_everything
 
 # These need an earlier list, or something out of the ordinary.
-MAY_BE_EMPTY = {"week_change", "note", "not_scored_reason", "last_contact_date", "withdrawal_risk"}
+MAY_BE_EMPTY = {"week_change", "note", "not_scored_reason", "last_contact_date"}
 
 
 def test_the_trained_families_fill_every_column(trained_warehouse):
