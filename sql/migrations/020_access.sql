@@ -119,16 +119,24 @@ LATERAL (
     SELECT is_owner OR coalesce(is_registry, pg_has_role(to_regrole('studpred_registry'), 'USAGE'), false) AS sees_everyone
 ) AS verdict;
 
+CREATE FUNCTION publishing.sees_everyone() RETURNS boolean LANGUAGE sql STABLE
+RETURN (SELECT sees_everyone FROM publishing.reader);
+
 -- A hint for the planner, and never a permission. Declared immutable, it is settled when a query is planned, so a
 -- policy's "everyone OR these students" becomes an index look-up for those who see a few. A kept plan may be out of
--- date, so each policy asks `reader` again when it runs.
+-- date, so each policy asks `sees_everyone` again when it runs.
 CREATE FUNCTION publishing.may_see_everyone() RETURNS boolean LANGUAGE sql IMMUTABLE
-RETURN (SELECT sees_everyone FROM publishing.reader);
+RETURN publishing.sees_everyone();
 
 CREATE VIEW publishing.own_students WITH (security_barrier) AS
 SELECT student_id, term_code, course_code
 FROM publishing.caseloads
 WHERE staff_id = ANY ((SELECT staff_ids FROM publishing.reader)::text[]);
+
+-- The SET clause also keeps a function from being inlined. It is then planned only if it is called, and a reader's
+-- query does not look so costly that PostgreSQL stops to compile it.
+CREATE FUNCTION publishing.list_own_students() RETURNS SETOF publishing.own_students
+LANGUAGE sql STABLE ROWS 50 SET jit = off BEGIN ATOMIC SELECT * FROM publishing.own_students; END;
 
 CREATE VIEW publishing.own_classes WITH (security_barrier) AS
 SELECT term_code, course_code
@@ -158,15 +166,15 @@ FROM (
     SELECT student_id, NULL, NULL FROM publishing.current_programmes
     WHERE programme = (SELECT programme FROM publishing.scope WHERE staff_id IS NULL)
 ) AS wanted
-WHERE (SELECT sees_everyone FROM publishing.reader)
-    OR student_id IN (SELECT student_id FROM publishing.own_students WHERE course_code IS NULL)
-    OR (student_id, term_code, course_code) IN (SELECT * FROM publishing.own_students);
+WHERE (SELECT publishing.sees_everyone())
+    OR student_id IN (SELECT student_id FROM publishing.list_own_students() WHERE course_code IS NULL)
+    OR (student_id, term_code, course_code) IN (SELECT * FROM publishing.list_own_students());
 
 CREATE VIEW publishing.scope_classes WITH (security_barrier) AS
 SELECT term_code, course_code
 FROM core.staff
 WHERE course_code <> '' AND staff_id = (SELECT staff_id FROM publishing.scope)
-    AND ((SELECT sees_everyone FROM publishing.reader) OR (term_code, course_code) IN (SELECT * FROM publishing.own_classes));
+    AND ((SELECT publishing.sees_everyone()) OR (term_code, course_code) IN (SELECT * FROM publishing.own_classes));
 
 CREATE VIEW publishing.staff_names WITH (security_barrier) AS
 SELECT adviser_id AS staff_id, adviser_name AS full_name FROM core.students
@@ -176,7 +184,7 @@ SELECT staff_id, full_name FROM core.staff WHERE staff_id = (SELECT staff_id FRO
 
 -- Readers cannot name anything in `publishing`, so their own `studpred report` asks through these.
 CREATE FUNCTION reporting.scope_students() RETURNS TABLE (student_id text, term_code text, course_code text)
-LANGUAGE sql STABLE BEGIN ATOMIC SELECT * FROM publishing.scope_students; END;
+LANGUAGE sql STABLE ROWS 50 SET jit = off BEGIN ATOMIC SELECT * FROM publishing.scope_students; END;
 CREATE FUNCTION reporting.scope_classes() RETURNS TABLE (term_code text, course_code text)
 LANGUAGE sql STABLE BEGIN ATOMIC SELECT * FROM publishing.scope_classes; END;
 CREATE FUNCTION reporting.scope_staff_name() RETURNS text

@@ -24,22 +24,25 @@ SELECT
     ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = pg_class.oid AND attnum > 0 AND NOT attisdropped) AS columns,
     -- A view that reads with its owner's rights passes by the policies, unless it has been given its own filter.
     relkind = 'v' AND nspname = 'reporting' AND ('security_invoker=true' = ANY (reloptions)) IS NOT TRUE
-        AND pg_get_viewdef(pg_class.oid) NOT LIKE '%publishing.reader%' AS is_unfiltered,
+        AND pg_get_viewdef(pg_class.oid) !~ 'publishing.(reader|sees_everyone)' AS is_unfiltered,
     rtrim(pg_get_viewdef(pg_class.oid), ';') AS definition
 FROM reachable JOIN pg_class USING (oid) JOIN pg_namespace ON pg_namespace.oid = relnamespace
 ORDER BY nspname, relname
 
 -- name: sees_everyone
-(publishing.may_see_everyone() AND (SELECT sees_everyone FROM publishing.reader))
+(publishing.may_see_everyone() AND (SELECT publishing.sees_everyone()))
 
 -- name: rows_by_student
 -- As an array, the students become an index condition. IN would filter every row.
 student_id = ANY (ARRAY(SELECT own.student_id FROM {students} AS own WHERE own.course_code IS NULL))
 
 -- name: rows_by_enrolment
+-- As above, but a student whom the reader only teaches is seen in that class alone.
 student_id = ANY (ARRAY(SELECT own.student_id FROM {students} AS own)) AND (
-    student_id IN (SELECT own.student_id FROM {students} AS own WHERE own.course_code IS NULL)
-    OR (student_id, term_code, course_code) IN (SELECT * FROM {students} AS own WHERE own.course_code IS NOT NULL)
+    student_id <> ALL (ARRAY(SELECT own.student_id FROM {students} AS own GROUP BY 1 HAVING every(own.course_code IS NOT NULL)))
+    OR jsonb_build_array(student_id, term_code, course_code) = ANY (ARRAY(
+        SELECT jsonb_build_array(own.student_id, own.term_code, own.course_code) FROM {students} AS own WHERE own.course_code IS NOT NULL
+    ))
 )
 
 -- name: rows_by_course

@@ -2,21 +2,47 @@
 -- part stands in for which column.
 
 -- name: helpers
+-- These run with the reader's rights. Each has a SET clause, so that it is planned only if it is called.
+
 -- The published risks that the login may read, and apart from those, the ones in the scope of a report.
 -- A figure is withheld if it would tell on someone outside either circle.
-CREATE OR REPLACE VIEW publishing.known_risks WITH (security_invoker) AS
-SELECT false AS is_scope, term_code, course_code, rank, band
-FROM publishing.course_risk
-WHERE NOT (SELECT sees_everyone FROM publishing.reader) AND risk IS NOT NULL
-UNION ALL
-SELECT true, term_code, course_code, rank, band
-FROM publishing.course_risk
-WHERE (SELECT is_set FROM publishing.scope) AND risk IS NOT NULL AND {scope_enrolments};
+CREATE OR REPLACE FUNCTION publishing.list_known_risks()
+RETURNS TABLE (is_scope boolean, term_code text, course_code text, rank integer, band reporting.band)
+LANGUAGE sql STABLE SET jit = off
+BEGIN ATOMIC
+    SELECT false, term_code, course_code, rank, band
+    FROM publishing.course_risk
+    WHERE NOT (SELECT publishing.sees_everyone()) AND risk IS NOT NULL
+    UNION ALL
+    SELECT true, term_code, course_code, rank, band
+    FROM publishing.course_risk
+    WHERE (SELECT is_set FROM publishing.scope) AND risk IS NOT NULL AND {scope_enrolments};
+END;
 
-CREATE OR REPLACE VIEW publishing.known_places WITH (security_invoker) AS
-SELECT rank FROM publishing.student_overview WHERE NOT (SELECT is_set FROM publishing.scope) AND rank IS NOT NULL
-UNION ALL
-SELECT rank FROM publishing.student_overview WHERE (SELECT is_set FROM publishing.scope) AND rank IS NOT NULL AND {scope_students};
+-- A gap between two ranks would pin someone else's risk between theirs, so ranks count only the students in view.
+-- These two map the stored ranks to those.
+CREATE OR REPLACE FUNCTION publishing.map_class_ranks() RETURNS jsonb LANGUAGE sql STABLE SET jit = off
+RETURN (
+    SELECT jsonb_object_agg(jsonb_build_array(term_code, course_code, rank)::text, place)
+    FROM (
+        SELECT *, row_number() OVER (PARTITION BY term_code, course_code ORDER BY rank) AS place
+        FROM publishing.list_known_risks() WHERE is_scope = (SELECT is_set FROM publishing.scope)
+    ) AS known
+);
+
+CREATE OR REPLACE FUNCTION publishing.map_list_ranks() RETURNS jsonb LANGUAGE sql STABLE SET jit = off
+RETURN (
+    SELECT jsonb_object_agg(rank, place)
+    FROM (
+        SELECT rank, row_number() OVER (ORDER BY rank) AS place
+        FROM (
+            SELECT rank FROM publishing.student_overview WHERE NOT (SELECT is_set FROM publishing.scope)
+            UNION ALL
+            SELECT rank FROM publishing.student_overview WHERE (SELECT is_set FROM publishing.scope) AND {scope_students}
+        ) AS in_view
+    ) AS known
+    WHERE rank IS NOT NULL
+);
 
 -- A count tells on people when it picks out a few of them, or leaves out only a few, or none.
 CREATE OR REPLACE FUNCTION publishing.is_telling(part bigint, whole bigint) RETURNS boolean
@@ -24,27 +50,31 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN part > 0 AND least(part, whole - part) < %(fewest_people)s;
 
 -- The reader can subtract the students whom they know, so each class is judged by the others.
-CREATE OR REPLACE VIEW publishing.withheld WITH (security_invoker) AS
-SELECT term_code, course_code,
-    others BETWEEN 1 AND %(fewest_people)s - 1 AS is_class_withheld,
-    publishing.is_telling(high, others) AS is_high_withheld,
-    publishing.is_telling(medium, others) OR publishing.is_telling(high + medium, others) AS is_medium_withheld
-FROM publishing.course_summary
-CROSS JOIN (
-    SELECT false AS is_scope FROM publishing.reader WHERE NOT sees_everyone
-    UNION ALL
-    SELECT true FROM publishing.scope WHERE is_set
-) AS circle
-LEFT JOIN (
-    SELECT is_scope, term_code, course_code, count(*) AS known,
-        count(*) FILTER (WHERE band = 'high') AS known_high, count(*) FILTER (WHERE band = 'medium') AS known_medium
-    FROM publishing.known_risks
-    GROUP BY is_scope, term_code, course_code
-) AS own USING (is_scope, term_code, course_code),
-LATERAL (
-    SELECT student_count - coalesce(known, 0) AS others, high_count - coalesce(known_high, 0) AS high,
-        medium_count - coalesce(known_medium, 0) AS medium
-) AS rest;
+CREATE OR REPLACE FUNCTION publishing.list_withheld()
+RETURNS TABLE (term_code text, course_code text, is_class_withheld boolean, is_high_withheld boolean, is_medium_withheld boolean)
+LANGUAGE sql STABLE SET jit = off
+BEGIN ATOMIC
+    SELECT term_code, course_code,
+        others BETWEEN 1 AND %(fewest_people)s - 1,
+        publishing.is_telling(high, others),
+        publishing.is_telling(medium, others) OR publishing.is_telling(high + medium, others)
+    FROM publishing.course_summary
+    CROSS JOIN (
+        SELECT false AS is_scope WHERE NOT publishing.sees_everyone()
+        UNION ALL
+        SELECT true FROM publishing.scope WHERE is_set
+    ) AS circle
+    LEFT JOIN (
+        SELECT is_scope, term_code, course_code, count(*) AS known,
+            count(*) FILTER (WHERE band = 'high') AS known_high, count(*) FILTER (WHERE band = 'medium') AS known_medium
+        FROM publishing.list_known_risks()
+        GROUP BY is_scope, term_code, course_code
+    ) AS own USING (is_scope, term_code, course_code),
+    LATERAL (
+        SELECT student_count - coalesce(known, 0) AS others, high_count - coalesce(known_high, 0) AS high,
+            medium_count - coalesce(known_medium, 0) AS medium
+    ) AS rest;
+END;
 
 -- name: columns
 SELECT attname AS name, col_description(attrelid, attnum) AS meaning, obj_description(attrelid, 'pg_class') AS table_meaning
@@ -61,40 +91,30 @@ COMMENT ON VIEW {view} IS %(meaning)s
 COMMENT ON COLUMN {column} IS %(meaning)s
 
 -- name: column
-CASE WHEN (SELECT sees_everyone AND NOT is_set FROM publishing.reader, publishing.scope) THEN {name} ELSE {stand_in} END AS {name}
+CASE WHEN (SELECT publishing.sees_everyone() AND NOT is_set FROM publishing.scope) THEN {name} ELSE {stand_in} END AS {name}
 
 -- name: course_risk__rank
--- A gap between two ranks would pin someone else's risk between theirs, so ranks count only the students in view.
--- The JSON object is built once for a query.
-((
-    SELECT jsonb_object_agg(jsonb_build_array(term_code, course_code, rank)::text, place)
-    FROM (
-        SELECT *, row_number() OVER (PARTITION BY term_code, course_code ORDER BY rank) AS place
-        FROM publishing.known_risks WHERE is_scope = (SELECT is_set FROM publishing.scope)
-    ) AS known
-) ->> jsonb_build_array(term_code, course_code, rank)::text)::integer
+((SELECT publishing.map_class_ranks()) ->> jsonb_build_array(term_code, course_code, rank)::text)::integer
 
 -- name: student_overview__rank
-((
-    SELECT jsonb_object_agg(rank, place)
-    FROM (SELECT rank, row_number() OVER (ORDER BY rank) AS place FROM publishing.known_places) AS known
-) ->> rank::text)::integer
+((SELECT publishing.map_list_ranks()) ->> rank::text)::integer
 
 -- name: reasons
 -- A class with too few scores for a summary gives NULL here, and so no figure either.
-CASE WHEN (term_code, course_code) IN (SELECT term_code, course_code FROM publishing.withheld WHERE is_class_withheld IS NOT FALSE)
+CASE WHEN (term_code, course_code) IN (SELECT term_code, course_code FROM publishing.list_withheld() WHERE is_class_withheld IS NOT FALSE)
     THEN own_reasons ELSE reasons
 END
 
 -- name: course_summary__high_count
-CASE WHEN (term_code, course_code) NOT IN (SELECT term_code, course_code FROM publishing.withheld WHERE is_high_withheld)
+CASE WHEN (term_code, course_code) NOT IN (SELECT term_code, course_code FROM publishing.list_withheld() WHERE is_high_withheld)
     THEN high_count
 END
 
 -- name: course_summary__medium_count
-CASE WHEN (term_code, course_code) NOT IN (SELECT term_code, course_code FROM publishing.withheld WHERE is_medium_withheld)
+CASE WHEN (term_code, course_code) NOT IN (SELECT term_code, course_code FROM publishing.list_withheld() WHERE is_medium_withheld)
     THEN medium_count
 END
 
 -- name: course_summary__rows
-(term_code, course_code) NOT IN (SELECT term_code, course_code FROM publishing.withheld WHERE is_class_withheld)
+(SELECT publishing.sees_everyone() AND NOT is_set FROM publishing.scope)
+OR (term_code, course_code) NOT IN (SELECT term_code, course_code FROM publishing.list_withheld() WHERE is_class_withheld)

@@ -29,7 +29,7 @@ STAND_INS = {
 ROW_RULES = {"course_summary": "course_summary__rows"}
 # Whose students and classes a rule is about: the login's, or those in the scope of a report or an export.
 LOGIN = {
-    "students": sql.SQL("publishing.own_students"),
+    "students": sql.SQL("publishing.list_own_students()"),
     "classes": sql.SQL("publishing.own_classes"),
     "course_risk": sql.SQL("publishing.course_risk"),
 }

@@ -177,10 +177,13 @@ def test_a_scope_never_widens_what_a_login_sees(published, connect_as, tmp_path)
             export_table(connect_as(published, "ann"), "course_risk", tmp_path / "other.csv", scope)
 
 
-def walk(plan):
-    yield plan
-    for child in plan.get("Plans", ()):
-        yield from walk(child)
+def count_rows_read(reader, statement):
+    """By table, with whatever the policies and their functions read."""
+    counts = "SELECT relname, seq_tup_read + coalesce(idx_tup_fetch, 0) FROM pg_stat_xact_user_tables"
+    with reader.transaction():
+        before = dict(query(reader, counts))
+        assert query(reader, statement)
+        return {table: count - before[table] for table, count in query(reader, counts)}
 
 
 @pytest.mark.parametrize("student_count", [3000, pytest.param(50_000, marks=pytest.mark.slow)])
@@ -228,11 +231,5 @@ def test_one_students_or_member_of_staffs_rows_are_an_index_look_up(warehouse, c
             (registry, by_adviser if table == "risk_history" else "adviser_id = 'adviser 0'"),
             *((reader, "true") for reader in staff),
         ]:
-            explain = f"EXPLAIN (ANALYZE, FORMAT JSON) SELECT * FROM reporting.{table} WHERE {condition}"
-            plan = query(reader, explain)[0][0][0]["Plan"]
-            assert plan["Actual Rows"]
-            for scan in (node for node in walk(plan) if "Relation Name" in node):
-                rows_read = (scan["Actual Rows"] + scan.get("Rows Removed by Filter", 0)) * scan[
-                    "Actual Loops"
-                ]
-                assert rows_read < 400, (table, condition, scan["Relation Name"], scan["Node Type"])
+            counts = count_rows_read(reader, f"SELECT * FROM reporting.{table} WHERE {condition}")
+            assert 0 < max(counts.values()) < 1000, (table, condition, max(counts, key=counts.get))
