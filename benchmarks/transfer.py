@@ -43,14 +43,19 @@ def select(examples: Examples, labels: pd.DataFrame, is_kept: pd.Series) -> tupl
 def predict_with_scaled_inputs(training: Examples, labels: pd.DataFrame, test: Examples) -> pd.DataFrame:
     """Rows × methods. A course is hidden by training as if it had never run."""
     model = FAMILY.model.fit(training, labels, SETTINGS)
-    untuned = type(model)(model.arrays, model.meta | {"courses": {}})
-    models = {PRODUCTION: model, "production, untuned": untuned}
+    networks = {name: array for name, array in model.arrays.items() if name != "coefficients"}
+    untuned = type(model)(networks, model.meta | {"courses": {}})
+    models = {PRODUCTION: model, "the network alone, untuned": untuned}
     models["logistic regression"] = FAMILY.baseline.fit(training, labels, SETTINGS)
     risks = pd.DataFrame({name: fitted.predict(test)["risk"] for name, fitted in models.items()})
     for course_code, rows in test.rows.groupby("course_code"):
         if (is_own := labels["course_code"] == course_code).any():
-            for name, is_kept in ((SCRATCH, is_own), ("production, course hidden", ~is_own)):
-                fitted = FAMILY.model.fit(*select(training, labels, is_kept), SETTINGS)
+            for name, method, is_kept in (
+                (SCRATCH, FAMILY.model, is_own),
+                ("production, course hidden", FAMILY.model, ~is_own),
+                ("logistic regression, course hidden", FAMILY.baseline, ~is_own),
+            ):
+                fitted = method.fit(*select(training, labels, is_kept), SETTINGS)
                 risks.loc[rows.index, name] = fitted.predict(test.select(rows.index))["risk"]
     return risks
 
@@ -115,13 +120,21 @@ def report(rows: pd.DataFrame) -> None:
     common = [RECIPE, "logistic regression"]
     for title, part, methods in (
         ("All courses", rows, [PRODUCTION, *common]),
-        ("Courses with history", rows[has_history], [PRODUCTION, "production, untuned", SCRATCH, *common]),
+        (
+            "Courses with history",
+            rows[has_history],
+            [PRODUCTION, "the network alone, untuned", SCRATCH, *common],
+        ),
         (
             "The same, as if new",
             rows[has_history],
-            ["production, course hidden", "the paper's recipe, untuned"],
+            [
+                "production, course hidden",
+                "logistic regression, course hidden",
+                "the paper's recipe, untuned",
+            ],
         ),
-        ("New courses", rows[~has_history], [PRODUCTION, *common]),
+        ("New courses", rows[~has_history], [PRODUCTION, "the network alone, untuned", *common]),
     ):
         cells = [cell for _, cell in part.groupby(["term_code", "day"])]
         measures = {

@@ -38,7 +38,8 @@ def load_examples(warehouse: Database, settings: Settings, cuts: Cuts) -> Exampl
             warehouse.execute("features/transfer:create_enrolments")
             views = read_frame(warehouse, "features/transfer:views", recent_days=RECENT_DAYS)
             warehouse.execute("features/transfer:drop_enrolments")
-    return Examples(rows.join(scale_within_class(views, rows))[is_covered])
+    rows = rows.join(scale_within_class(views, rows))[is_covered]
+    return Examples(rows, {"classes": rows})  # so that classes stay whole when fewer rows are selected
 
 
 def scale_within_class(views: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:

@@ -39,6 +39,21 @@ def test_tuning_learns_a_course_that_is_unlike_the_rest(model, night):
     assert measure_auc(model, night, "NEW") == measure_auc(untuned, night, "NEW") > 0.75
 
 
+def test_a_new_course_is_levelled_by_the_simple_rule_whichever_rows_are_asked(
+    model, training, night, settings
+):
+    examples = night[0]
+    new = examples.rows.index[examples.rows["course_code"] == "NEW"]
+    found, simple = (
+        model.predict(examples).loc[new],
+        FAMILY.baseline.fit(*training, settings).predict(examples),
+    )
+    assert found["risk"].mean() == pytest.approx(simple.loc[new, "risk"].mean(), abs=1e-4)
+    assert (found["risk"] - simple.loc[new, "risk"]).abs().max() > 0.02
+    assert found["route"].str.contains("averaged with a simple rule").all()
+    assert_frame_equal(model.predict(examples.select(new[:3])), found[:3])
+
+
 def test_each_prediction_names_its_route(model, night):
     routes = model.report(night[0]).groupby("course_code")["route"].first()
     assert "tuned on this course" in routes["ART"]

@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from studpred.errors import NotEnoughData
 from studpred.features.coursework import SUMMARY
@@ -28,6 +28,8 @@ TUNED, THIN, NEW = (
     "; not enough history to tune on this course",
     "; this course has no history",
 )
+LEVELLED = ", so it is averaged with a simple rule, which also sets the class's level"
+LEVELLING_STEPS = 6
 
 
 def has_enough(students: np.ndarray, targets: np.ndarray) -> bool:
@@ -64,6 +66,7 @@ class TransferModel(Model):
         # An input that never varied keeps its random starting weights, so it must stay at zero when scoring too.
         spread = np.where(np.ptp(values, axis=0) > 0, values.std(0).clip(min=0.1), np.inf)
         model.arrays |= {"centre": values.mean(0), "spread": spread}
+        model.arrays |= TransferBaseline.fit(examples, labels, settings).arrays
         inputs = model.scale(rows)
 
         by_course = rows.groupby("course_code").indices
@@ -100,13 +103,37 @@ class TransferModel(Model):
         return append_ones(((values - self.arrays["centre"]) / self.arrays["spread"]).clip(-5, 5))
 
     def predict(self, examples: Examples) -> pd.DataFrame:
-        rows = examples.rows
+        classes = examples.details["classes"]
+        rows = classes[classes["night_id"].isin(examples.rows["night_id"].unique())]
         inputs, weights = self.scale(rows), self.weights
-        risks, routes = np.empty(len(rows)), np.empty(len(rows), object)
+        risks, routes, networks = np.empty(len(rows)), np.empty(len(rows), object), np.empty(len(rows), int)
         for code, positions in rows.groupby("course_code").indices.items():
             network, routes[positions] = self.meta["courses"].get(code, (0, ALL_COURSES + NEW))
             risks[positions] = expit(compute_logits(take(weights, network), inputs[positions])).mean(0)
-        return pd.DataFrame({"risk": risks, "route": routes}, rows.index)
+            networks[positions] = network
+
+        # Untuned, the network ranks a class well, but reads how many will fail from traits that belong to the
+        # courses it knows. A model stored by the first release holds no rule to correct that with.
+        is_untuned = networks == 0
+        if is_untuned.any() and "coefficients" in self.arrays:
+            simple = apply_rule(rows[is_untuned], self.arrays["coefficients"])
+            levelled = match_level(risks[is_untuned], simple, pd.factorize(rows["night_id"][is_untuned])[0])
+            risks[is_untuned] = (levelled + simple) / 2
+            routes[is_untuned] += LEVELLED
+        return pd.DataFrame({"risk": risks, "route": routes}, rows.index).loc[examples.rows.index]
+
+
+def match_level(risks: np.ndarray, wanted: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Moves each class's log-odds by one amount, found by Newton's method, so that its mean is that of `wanted`."""
+    risks = risks.clip(1e-4, 1 - 1e-4)
+    for _ in range(LEVELLING_STEPS):
+        steps = np.bincount(classes, wanted - risks) / np.bincount(classes, risks * (1 - risks))
+        risks = expit(logit(risks) + steps.clip(-2, 2)[classes])
+    return risks
+
+
+def apply_rule(rows: pd.DataFrame, coefficients: np.ndarray) -> np.ndarray:
+    return expit(append_ones(rows[BASELINE_INPUTS].to_numpy()) @ coefficients)
 
 
 class TransferBaseline(Model):
@@ -121,7 +148,7 @@ class TransferBaseline(Model):
         return cls({"coefficients": np.append(fitted.coef_, fitted.intercept_)}, {})
 
     def predict(self, examples: Examples) -> pd.DataFrame:
-        risks = expit(append_ones(examples.rows[BASELINE_INPUTS].to_numpy()) @ self.arrays["coefficients"])
+        risks = apply_rule(examples.rows, self.arrays["coefficients"])
         return pd.DataFrame(
             {"risk": risks, "route": "A simple rule learned from all finished courses"}, examples.rows.index
         )
