@@ -4,14 +4,22 @@ import numpy as np
 import pandas as pd
 
 PENALTIES = np.logspace(0, 5, 16)
+# In standard errors. It is strict, since the rows that judge a network also chose when it stopped training.
+NOISE_LIMIT = 2.5
+
+
+def number_people(groups: pd.Series) -> np.ndarray:
+    """From 0. Rows of one group share a number, and a row with no group has its own."""
+    codes, names = pd.factorize(groups, sort=True)
+    is_alone = codes < 0
+    codes[is_alone] = len(names) + np.arange(is_alone.sum())
+    return codes
 
 
 def assign_folds(groups: pd.Series, fold_count: int, seed: int) -> np.ndarray:
     """A fold for each row. Rows of one group share theirs, and a row with no group stands alone."""
-    codes, names = pd.factorize(groups, sort=True)
-    is_alone = codes < 0
-    codes[is_alone] = len(names) + np.arange(is_alone.sum())
-    return np.random.default_rng(seed).permutation(len(names) + is_alone.sum())[codes] % fold_count
+    people = number_people(groups)
+    return np.random.default_rng(seed).permutation(people.max(initial=-1) + 1)[people] % fold_count
 
 
 def fit_ridge(inputs: np.ndarray, target: np.ndarray, folds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -42,8 +50,15 @@ def apply_linear(inputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return inputs @ weights[:-1] + weights[-1]
 
 
-def weigh_correction(correction: np.ndarray, residual: np.ndarray) -> float:
-    """How much of a network's out-of-fold correction to keep, from none to all, by least squares."""
+def weigh_correction(correction: np.ndarray, residual: np.ndarray, people: np.ndarray) -> float:
+    """How much of a network's out-of-fold correction to keep, up to all, by least squares.
+
+    None is kept unless it explains the residuals beyond noise. One person's rows rise and fall together, so the
+    noise comes from each person's sum.
+    """
     is_known = ~np.isnan(residual)
     correction, residual = correction[is_known], residual[is_known]
-    return float(np.clip(correction @ residual / (correction @ correction + 1e-12), 0, 1))
+    agreements = np.bincount(people[is_known], correction * residual)
+    if agreements.sum() <= NOISE_LIMIT * np.linalg.norm(agreements):
+        return 0.0
+    return float(min(agreements.sum() / (correction @ correction), 1))

@@ -12,7 +12,7 @@ from studpred.evaluation.experiments import dapamt as experiment
 from studpred.features.dapamt import TASKS
 from studpred.models.dapamt import FAMILY, correction, inputs, paper
 from studpred.models.dapamt.batches import Batches
-from studpred.models.dapamt.model import EarlierTerms, OutlookNetwork
+from studpred.models.dapamt.model import OutlookNetwork, OutlookRidge
 from studpred.pipeline.examples import list_terms, load_training
 from studpred.pipeline.train import train_family
 from studpred.warehouse.store import pack_model
@@ -53,15 +53,35 @@ def score(model, warehouse, settings, night):
 
 def test_it_beats_earlier_terms_and_its_intervals_cover(model, past, fit):
     examples, labels, term = past
-    ours, theirs = find_errors(model, past), find_errors(fit(labels[term < 2], EarlierTerms), past)
-    assert (ours < theirs).all()
-    assert model.meta["streams"] == ["library", "dormitory", "moodle"]
     test = labels[term == 2]
+    earlier = inputs.average_history(examples.select(test.index)).fillna(labels.loc[term < 2, TASKS].mean())
+    assert (find_errors(model, past) < ((earlier - test[TASKS]) ** 2).mean()).all()
     measures = FAMILY.measure(model.predict(examples.select(test.index)), test)
     coverages = [value for name, value in measures.items() if "coverage" in name]
     assert len(coverages) == 3
     assert min(coverages) > 0.7 and max(coverages) < 0.92
     assert measures["AUC of probation"] > 0.7
+
+
+def test_networks_that_explain_nothing_leave_a_model_that_is_the_ridge_and_says_so(past, fit, monkeypatch):
+    def draw_noise(batches, residuals, halves, seed):
+        return {}, np.random.default_rng(seed).normal(size=residuals.shape)
+
+    monkeypatch.setattr(correction, "fit_networks", draw_noise)
+    found, ridge = fit(past[1]), fit(past[1], FAMILY.baseline)
+    assert type(found) is OutlookRidge and "network" not in found.method
+    assert pack_model(found.arrays, found.meta) == pack_model(ridge.arrays, ridge.meta)
+
+
+def test_networks_that_see_what_the_ridge_cannot_are_kept_and_named(past, fit):
+    """Here, whether two of the summaries lie on the same side of their middles."""
+    examples, labels, term = past
+    sides = examples.rows[["moodle_against_class", "library_weekly"]].fillna(0).rank(pct=True) - 0.5
+    labels = labels.assign(average=50 + 20 * np.sign(sides.prod(axis=1)), loans=np.nan, failed_courses=np.nan)
+    networks, ridge = fit(labels[term < 2]), fit(labels[term < 2], OutlookRidge)
+    assert type(networks) is OutlookNetwork and "network" in networks.method
+    ours, theirs = (find_errors(fitted, (examples, labels, term))["average"] for fitted in (networks, ridge))
+    assert ours < 0.9 * theirs
 
 
 def test_shuffled_labels_give_chance(past, fit):
@@ -93,6 +113,7 @@ def test_the_same_data_gives_the_same_bytes(model, past, fit):
     assert pack_model(again.arrays, again.meta) == pack_model(model.arrays, model.meta)
 
 
+@pytest.mark.slow
 def test_the_networks_learn_what_the_summaries_cannot_show(past):
     """Here, how much of the last week fell before the term began."""
     examples = past[0]

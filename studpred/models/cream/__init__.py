@@ -1,4 +1,4 @@
-"""Learning outcomes from an experience survey (Fu et al.). It has no signals: answers never feed a risk."""
+"""Learning outcomes from an experience survey (Fu et al.). Answers never feed a student's risk."""
 
 import pandas as pd
 

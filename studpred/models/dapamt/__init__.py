@@ -4,7 +4,7 @@ import pandas as pd
 
 from studpred.features import dapamt as features
 from studpred.features.dapamt import TASKS
-from studpred.models.dapamt.model import EarlierTerms, OutlookNetwork
+from studpred.models.dapamt.model import OutlookNetwork, OutlookRidge
 from studpred.models.family import Family
 from studpred.models.risk import compute_auc
 
@@ -13,6 +13,10 @@ def compute_losses(predictions: pd.DataFrame, labels: pd.DataFrame) -> pd.Series
     """Each task's squared error as a share of its variance, so that books do not outweigh grades."""
     variances = labels[TASKS].var(ddof=0)
     return ((predictions[TASKS] - labels[TASKS]) ** 2 / variances.where(variances > 0, 1)).mean(axis=1)
+
+
+def pair_risks(predictions: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame({"risk": predictions["probation_risk"], "is_at_risk": labels["is_on_probation"]})
 
 
 def measure(predictions: pd.DataFrame, labels: pd.DataFrame) -> dict[str, float]:
@@ -24,8 +28,8 @@ def measure(predictions: pd.DataFrame, labels: pd.DataFrame) -> dict[str, float]
             is_inside = labels.loc[errors.index, task].between(given[f"{task}_low"], given[f"{task}_high"])
             measures[f"MSE of {name}"] = float((errors**2).mean())
             measures[f"80% interval's coverage of {name}"] = float(is_inside.mean())
-    pairs = predictions[["probation_risk"]].join(labels["is_on_probation"]).dropna()
-    if pairs["is_on_probation"].nunique() == 2:
+    pairs = pair_risks(predictions, labels).dropna()
+    if pairs["is_at_risk"].nunique() == 2:
         risk, is_on_probation = pairs.to_numpy().T
         measures["AUC of probation"] = compute_auc(risk, is_on_probation)
         measures["Brier score of probation"] = float(((risk - is_on_probation) ** 2).mean())
@@ -35,7 +39,7 @@ def measure(predictions: pd.DataFrame, labels: pd.DataFrame) -> dict[str, float]
 FAMILY = Family(
     name="dapamt",
     model=OutlookNetwork,
-    baseline=EarlierTerms,
+    baseline=OutlookRidge,
     # Moodle is not among them: days that it does not cover are masked.
     datasets=("enrolments", "swipes", "loans"),
     load=features.load_examples,
@@ -45,4 +49,6 @@ FAMILY = Family(
     loss_name="squared error as a share of each task's variance",
     compute_losses=compute_losses,
     measure=measure,
+    risk_event="went on probation",
+    pair_risks=pair_risks,
 )

@@ -1,7 +1,6 @@
 """The term outlook in production, and its baseline. Torch is imported only once there is work for it."""
 
-from abc import abstractmethod
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,7 @@ from studpred.features.dapamt import TASKS
 from studpred.features.examples import Examples
 from studpred.models.dapamt import inputs, uncertainty
 from studpred.models.family import Model
-from studpred.models.ridge import apply_linear, assign_folds, fit_ridge, weigh_correction
+from studpred.models.ridge import apply_linear, assign_folds, fit_ridge, number_people, weigh_correction
 from studpred.settings import Settings
 from studpred.settings.campus import Probation
 
@@ -25,18 +24,13 @@ RESULTS = ["average", "failed_courses"]
 OUTPUTS = [*(f"{task}{bound}" for task in TASKS for bound in ("", "_low", "_high")), "probation_risk"]
 
 
-class Outlook(Model):
-    """Adds intervals and the probation risk to a subclass's estimates of the three tasks."""
+class OutlookRidge(Model):
+    """Ridge regression on summaries. It is the baseline, and the very path that the networks correct."""
 
-    @abstractmethod
-    def fit_estimates(self, examples: Examples, targets: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-        """Fills `arrays` and `meta`, and returns estimates that did not see the row's own labels."""
-
-    @abstractmethod
-    def estimate(self, examples: Examples) -> pd.DataFrame: ...
+    method = "ridge regression on behaviour, marks and earlier terms"
 
     @classmethod
-    def fit(cls, examples: Examples, labels: pd.DataFrame, settings: Settings) -> Self:
+    def fit(cls, examples: Examples, labels: pd.DataFrame, settings: Settings) -> "OutlookRidge":
         tasks = inputs.list_tasks(labels)
         if not tasks:
             raise NotEnoughData(
@@ -47,10 +41,21 @@ class Outlook(Model):
         examples = examples.select(labels.index)
         returning = examples.rows.loc[has_history(examples), "student_id"].nunique()
         meta = {"tasks": tasks, "knows_history": returning >= inputs.MIN_STUDENTS}
-        model = cls({}, meta | {"probation": settings.probation.model_dump()})
+        model = OutlookRidge({}, meta | {"probation": settings.probation.model_dump()})
         rows, is_new = examples.rows, model.find_newcomers(examples)
         targets = labels[tasks].reindex(columns=TASKS)
-        held_out = model.keep_possible(model.fit_estimates(examples, targets, settings), rows)
+        folds = assign_folds(rows["student_id"], FOLD_COUNT, settings.training.seed)
+        held_out = model.fit_linear(examples, targets, folds, settings)
+        corrected = cls(model.arrays, model.meta)
+        corrections = corrected.fit_corrections(examples, targets, held_out, folds, settings.training.seed)
+        if corrections is not None:
+            model, held_out = corrected, held_out + corrections
+        # After an institution's first term there is no history to learn from, yet the next term's students have
+        # one. It then stands in for the share of each result's variance that this model cannot explain.
+        unexplained = (((targets - held_out) ** 2).mean() / targets.var()).clip(0, 1).fillna(1)
+        model.arrays["history_shares"] = unexplained[RESULTS].to_numpy() * (not model.meta["knows_history"])
+
+        held_out = model.keep_possible(held_out, rows)
         for task in tasks:
             model.arrays |= uncertainty.fit_interval(
                 task, held_out[task].to_numpy(), labels[task].to_numpy(), rows, is_new
@@ -90,68 +95,41 @@ class Outlook(Model):
         """To a model that has hardly seen a returning student, everyone is new."""
         return ~(has_history(examples) & self.meta["knows_history"])
 
-
-def has_history(examples: Examples) -> np.ndarray:
-    history = examples.details["history"].dropna(subset=RESULTS, how="all")
-    return examples.rows.index.isin(history["row_id"])
-
-
-class EarlierTerms(Outlook):
-    method = "the student's average over earlier terms"
-
-    def fit_estimates(self, examples: Examples, targets: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-        self.arrays["campus_means"] = targets.mean().to_numpy()
-        return self.estimate(examples)
-
-    def estimate(self, examples: Examples) -> pd.DataFrame:
-        return inputs.average_history(examples).fillna(pd.Series(self.arrays["campus_means"], index=TASKS))
-
-
-class OutlookNetwork(Outlook):
-    """Ridge regression on summaries, corrected by the paper's network as far as held-out students bear out."""
-
-    method = "profile-aware multi-task network"
-
-    def fit_estimates(self, examples: Examples, targets: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-        from studpred.models.dapamt.correction import fit_networks
-
-        rows, seed = examples.rows, settings.training.seed
+    def fit_linear(
+        self, examples: Examples, targets: pd.DataFrame, folds: np.ndarray, settings: Settings
+    ) -> pd.DataFrame:
+        """Returns estimates that did not see the student's own labels."""
+        rows = examples.rows
         summary = inputs.mark_missing(inputs.summarise_inputs(examples))
         summary = summary.loc[:, summary.std() > 1e-9]
-        self.meta |= {
-            "summaries": summary.columns.tolist(),
-            "categories": inputs.list_categories(rows, settings),
-            "streams": inputs.list_streams(rows),
-        }
-        self.arrays |= {
-            "summary_scale": summary.agg(["mean", "std", "min", "max"]).to_numpy()
-            if len(summary.columns)
-            else np.zeros((4, 0)),
-            "history_range": inputs.find_range(targets),
-        }
+        self.meta["summaries"] = summary.columns.tolist()
+        self.meta["categories"] = inputs.list_categories(rows, settings)
+        statistics = summary.mean(), summary.std(), summary.min(), summary.max()
+        self.arrays["summary_scale"] = np.array(statistics, float)
         scaled, profile = self.encode(examples)
         is_new = self.find_newcomers(examples)
-        folds = assign_folds(rows["student_id"], FOLD_COUNT, seed)
         held_out = count_known(rows)
         for task in self.meta["tasks"]:
             design = self.lay_out(task, rows, scaled, profile, is_new)
             remainder = (targets[task] - held_out[task]).to_numpy()
             self.arrays[f"{task}.linear"], linear = fit_ridge(design, remainder, folds)
             held_out[task] += linear
-        residuals = (targets - held_out).to_numpy()
-        arrays, corrections = fit_networks(self.batch(examples, scaled, profile), residuals, folds % 2, seed)
-        shares = np.array([weigh_correction(*pair) for pair in zip(corrections.T, residuals.T, strict=True)])
-        self.arrays |= arrays | {"network_shares": shares}
-        held_out += corrections * shares
-        # After an institution's first term there is no history to learn from, yet the next term's students have
-        # one. It then stands in for the share of each result's variance that this model cannot explain.
-        unexplained = (((targets - held_out) ** 2).mean() / targets.var()).clip(0, 1).fillna(1)
-        self.arrays["history_shares"] = unexplained[RESULTS].to_numpy() * (not self.meta["knows_history"])
         return held_out
 
-    def estimate(self, examples: Examples) -> pd.DataFrame:
-        from studpred.models.dapamt.correction import apply_networks
+    def fit_corrections(
+        self, examples: Examples, targets: pd.DataFrame, linear: pd.DataFrame, folds: np.ndarray, seed: int
+    ) -> np.ndarray | None:
+        """What to add to `linear`, the out-of-fold estimates. None if nothing improves on them."""
+        return None
 
+    def correct(self, examples: Examples, scaled: np.ndarray, profile: np.ndarray) -> np.ndarray | float:
+        return 0.0
+
+    def estimate(self, examples: Examples) -> pd.DataFrame:
+        if "campus_means" in self.arrays:  # the baseline that the first release stored
+            return inputs.average_history(examples).fillna(
+                pd.Series(self.arrays["campus_means"], index=TASKS)
+            )
         rows, is_new = examples.rows, self.find_newcomers(examples)
         scaled, profile = self.encode(examples)
         parts = [slice(start, start + ROWS_PER_PASS) for start in range(0, len(rows), ROWS_PER_PASS)]
@@ -164,8 +142,7 @@ class OutlookNetwork(Outlook):
             estimates[task] += np.hstack(
                 [apply_linear(design, self.arrays[f"{task}.linear"]) for design in designs]
             )
-        corrections = apply_networks(self.batch(examples, scaled, profile), self.arrays)
-        estimates += corrections * self.arrays["network_shares"]
+        estimates += self.correct(examples, scaled, profile)
         gaps = (inputs.average_history(examples) - estimates)[RESULTS].fillna(0)
         estimates[RESULTS] += gaps * self.arrays["history_shares"]
         return estimates
@@ -190,10 +167,45 @@ class OutlookNetwork(Outlook):
         # The loans still to come are a rate, times what is left of the term.
         return design * (1 - progress) if task == "loans" else design
 
+
+class OutlookNetwork(OutlookRidge):
+    """The regression, corrected by the paper's network as far as held-out students bear out.
+
+    Where they bear out none of it, `fit` gives a plain `OutlookRidge`.
+    """
+
+    method = "ridge regression, corrected by a profile-aware multi-task network"
+
+    def fit_corrections(
+        self, examples: Examples, targets: pd.DataFrame, linear: pd.DataFrame, folds: np.ndarray, seed: int
+    ) -> np.ndarray | None:
+        from studpred.models.dapamt.correction import fit_networks
+
+        self.meta = self.meta | {"streams": inputs.list_streams(examples.rows)}
+        self.arrays = self.arrays | {"history_range": inputs.find_range(targets)}
+        residuals, people = (targets - linear).to_numpy(), number_people(examples.rows["student_id"])
+        batches = self.batch(examples, *self.encode(examples))
+        networks, corrections = fit_networks(batches, residuals, folds % 2, seed)
+        pairs = zip(corrections.T, residuals.T, strict=True)
+        shares = np.array([weigh_correction(correction, residual, people) for correction, residual in pairs])
+        self.arrays |= networks | {"network_shares": shares}
+        return corrections * shares if shares.any() else None
+
+    def correct(self, examples: Examples, scaled: np.ndarray, profile: np.ndarray) -> np.ndarray | float:
+        from studpred.models.dapamt.correction import apply_networks
+
+        corrections = apply_networks(self.batch(examples, scaled, profile), self.arrays)
+        return corrections * self.arrays["network_shares"]
+
     def batch(self, examples: Examples, scaled: np.ndarray, profile: np.ndarray) -> "Batches":
         from studpred.models.dapamt.batches import Batches
 
         return Batches(examples, self.meta["streams"], profile, scaled[:, None], self.arrays["history_range"])
+
+
+def has_history(examples: Examples) -> np.ndarray:
+    history = examples.details["history"].dropna(subset=RESULTS, how="all")
+    return examples.rows.index.isin(history["row_id"])
 
 
 def count_known(rows: pd.DataFrame) -> pd.DataFrame:

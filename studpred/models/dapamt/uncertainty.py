@@ -6,10 +6,13 @@ import numpy as np
 import pandas as pd
 
 from studpred.models.dapamt.inputs import find_progress
+from studpred.models.dependence import COVERAGE
 from studpred.models.ridge import apply_linear
 from studpred.settings.campus import Probation
 
-COVERAGE = 0.8
+# Errors change shape as a term goes on, so each of its parts has quantiles of its own, given this many rows.
+STAGES, MIN_STAGE_ROWS = 4, 300
+TAILS = np.arange(0.4, 0, -0.005)
 
 
 def clip_to_possible(task: str, values: Any, rows: pd.DataFrame) -> np.ndarray:
@@ -39,28 +42,48 @@ def fit_interval(
     slopes = np.linalg.solve(
         (inputs - centre).T @ (inputs - centre) + np.eye(len(centre)), (inputs - centre).T @ abs(errors)
     )
-    weights, floor = np.append(slopes, size - centre @ slopes), 0.1 * size + 1e-9
-    scores = errors / np.maximum(apply_linear(inputs, weights), floor)
-    # Whole-number bounds cover more than their quantiles do, so take the narrowest that is enough.
-    for tail in np.arange(0.4, 0, -0.005):
-        arrays = {
-            f"{task}.spread": np.append(weights, floor),
-            f"{task}.quantiles": np.quantile(scores, [tail, 1 - tail]),
-        }
-        low, high = find_interval(task, estimate, rows, is_new, arrays)
-        if ((low <= actual) & (actual <= high)).mean() >= COVERAGE:
-            break
-    return arrays
+    spread_weights = np.append(slopes, [size - centre @ slopes, 0.1 * size + 1e-9])
+    spread = find_spread(task, estimate, rows, is_new, spread_weights)
+
+    quantiles, stages = [], find_stages(rows, STAGES)
+    for stage in range(STAGES):
+        own = (stages == stage) | ((stages == stage).sum() < MIN_STAGE_ROWS)
+        own_estimate, own_actual, own_spread, own_rows = estimate[own], actual[own], spread[own], rows[own]
+        candidates = np.quantile(errors[own] / own_spread, [TAILS, 1 - TAILS]).T
+        # Whole-number bounds cover more than their quantiles do, so each pair is judged by what it really covers.
+        gaps = []
+        for candidate in candidates:
+            low, high = place_bounds(task, own_estimate, candidate[:, None] * own_spread, own_rows)
+            gaps.append(abs(((low <= own_actual) & (own_actual <= high)).mean() - COVERAGE))
+        quantiles.append(candidates[np.argmin(gaps)])
+    return {f"{task}.spread": spread_weights, f"{task}.quantiles": np.array(quantiles)}
+
+
+def find_stages(rows: pd.DataFrame, count: int) -> np.ndarray:
+    return (find_progress(rows).to_numpy() * count).astype(int).clip(max=count - 1)
+
+
+def find_spread(
+    task: str, estimate: np.ndarray, rows: pd.DataFrame, is_new: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """The expected size of each error. The last of `weights` is the least that it may be."""
+    return np.maximum(apply_linear(describe_spread(task, estimate, rows, is_new), weights[:-1]), weights[-1])
+
+
+def place_bounds(
+    task: str, estimate: np.ndarray, offsets: np.ndarray, rows: pd.DataFrame
+) -> tuple[np.ndarray, np.ndarray]:
+    bounds = estimate + offsets
+    low, high = clip_to_possible(task, bounds if task == "average" else bounds.round(), rows)
+    return np.minimum(low, estimate), np.maximum(high, estimate)
 
 
 def find_interval(
     task: str, estimate: np.ndarray, rows: pd.DataFrame, is_new: np.ndarray, arrays: dict[str, np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
-    weights, floor = arrays[f"{task}.spread"][:-1], arrays[f"{task}.spread"][-1]
-    spread = np.maximum(apply_linear(describe_spread(task, estimate, rows, is_new), weights), floor)
-    bounds = estimate + arrays[f"{task}.quantiles"][:, None] * spread
-    low, high = clip_to_possible(task, bounds if task == "average" else bounds.round(), rows)
-    return np.minimum(low, estimate), np.maximum(high, estimate)
+    spread = find_spread(task, estimate, rows, is_new, arrays[f"{task}.spread"])
+    quantiles = np.atleast_2d(arrays[f"{task}.quantiles"])  # stages × 2
+    return place_bounds(task, estimate, quantiles[find_stages(rows, len(quantiles))].T * spread, rows)
 
 
 def describe_standing(estimates: pd.DataFrame, rows: pd.DataFrame, rule: Probation) -> np.ndarray:
