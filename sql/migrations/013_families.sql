@@ -40,6 +40,63 @@ ALTER TABLE reporting.course_summary
     ADD expected_withdrawals_high double precision,
     ADD withdrawals_range_chance double precision;
 
+-- The same eight for every class, however small. course_summary shows them where it shows its other figures.
+CREATE TABLE publishing.resit_places AS
+SELECT term_code, course_code,
+    expected_failures, expected_failures_low, expected_failures_high, failures_range_chance,
+    expected_withdrawals, expected_withdrawals_low, expected_withdrawals_high, withdrawals_range_chance
+FROM reporting.course_summary
+WITH NO DATA;
+
+-- The part of a risk that is withdrawing. Where the early warning does not say, a usual share that falls to none
+-- by the course's last day.
+CREATE FUNCTION publishing.find_withdrawal_risk(
+    risk double precision, withdrawal_risk double precision, as_of date, start_date date, end_date date
+) RETURNS double precision
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE
+    WHEN withdrawal_risk > risk THEN risk
+    ELSE coalesce(withdrawal_risk, risk * 0.4 * least(greatest(end_date - as_of, 0) / (end_date - start_date + 1.0), 1))
+END;
+
+-- Grade forecasts that may yet be published gain the outputs that publishing now reads, with no sentence.
+WITH known AS (
+    SELECT grade, mode() WITHIN GROUP (ORDER BY outcome) AS outcome
+    FROM core.results WHERE outcome IN ('passed', 'failed', 'withdrawn') GROUP BY grade
+), meanings AS (
+    SELECT '{"passed": "passed", "failed": "failed"}' || coalesce(jsonb_object_agg(grade, outcome), '{}') AS outcomes
+    FROM known WHERE grade IS NOT NULL
+)
+UPDATE model.scores
+SET outputs = outputs || '{"pass_sentence": null, "fail_sentence": null, "evidence_risk": null}' || (
+    SELECT jsonb_object_agg(name, value)
+    FROM unnest('{passed,failed,withdrawn}'::text[]) AS outcome,
+    LATERAL (
+        SELECT jsonb_object_agg(key, chance / total) AS shares, (array_agg(key ORDER BY chance DESC))[1] AS grade,
+            max(total) AS total
+        FROM (
+            SELECT key, value::float + 1e-9 AS chance, sum(value::float + 1e-9) OVER () AS total
+            FROM jsonb_each(outputs -> 'distribution')
+            WHERE coalesce(outcomes ->> key, 'withdrawn') = outcome
+        ) AS own
+    ) AS divided,
+    LATERAL (VALUES
+        ('grades_if_' || outcome, coalesce(shares, jsonb_build_object(outcome, 1))),
+        ('grade_if_' || outcome, to_jsonb(coalesce(grade, outcome))),
+        (CASE outcome WHEN 'withdrawn' THEN 'withdrawal_risk' END, to_jsonb(coalesce(total, 0)))
+    ) AS added (name, value)
+    WHERE name IS NOT NULL
+)
+FROM meanings
+WHERE jsonb_typeof(outputs -> 'distribution') = 'object' AND run_id IN (
+    SELECT run_id FROM model.score_runs
+    WHERE family = 'fig' AND as_of >= ALL (SELECT as_of FROM model.score_runs WHERE family = 'fig' AND is_published)
+);
+
+ALTER TABLE reporting.learning_outcomes ADD term_start_date date;
+UPDATE reporting.learning_outcomes AS shown SET term_start_date = start_date
+FROM core.terms WHERE terms.term_code = shown.term_code;
+
 -- The figures last released for each survey group and outcome. '' stands for no term, or no course.
 -- A digest stands for one person's answers, and holds no id of theirs. They are NULL where they were not recorded.
 CREATE TABLE publishing.survey_releases (
@@ -75,8 +132,7 @@ RETURN greatest(
 DO $$
 DECLARE
     described record;
-    range_chance text := 'The chance that this range holds. It is as near to 0.8 as whole courses allow, and higher when little is in doubt.';
-    count_chance text := 'The chance that this range holds. It is as near to 0.8 as whole students allow.';
+    range_chance text := 'The chance that this range holds. Counts come in steps, so it varies around 0.8, and is higher where little is in doubt.';
 BEGIN
     FOR described IN
         SELECT * FROM (VALUES
@@ -112,12 +168,13 @@ BEGIN
             ('course_summary', 'expected_failures', 'How many of the scored students are expected to fail, and so may need a resit place.'),
             ('course_summary', 'expected_failures_low', 'The low end of the 80% range for failures.'),
             ('course_summary', 'expected_failures_high', 'The high end of that range.'),
-            ('course_summary', 'failures_range_chance', count_chance),
+            ('course_summary', 'failures_range_chance', range_chance),
             ('course_summary', 'expected_withdrawals', 'How many of the scored students are expected to withdraw.'),
             ('course_summary', 'expected_withdrawals_low', 'The low end of the 80% range for withdrawals.'),
             ('course_summary', 'expected_withdrawals_high', 'The high end of that range.'),
-            ('course_summary', 'withdrawals_range_chance', count_chance),
+            ('course_summary', 'withdrawals_range_chance', range_chance),
 
+            ('learning_outcomes', 'term_start_date', 'The first day of the term, by which terms can be put in order.'),
             ('learning_outcomes', 'responses', 'How many responses they gave. A figure changes only once five people''s answers have.')
         ) AS glossary (relation, name, meaning)
     LOOP

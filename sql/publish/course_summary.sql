@@ -3,7 +3,9 @@
 DELETE FROM publishing.course_summary;
 INSERT INTO publishing.course_summary (
     term_code, course_code, course_title, as_of, student_count, high_count, medium_count,
-    average_risk, week_change, model_version, is_baseline
+    average_risk, week_change, model_version, is_baseline,
+    expected_failures, expected_failures_low, expected_failures_high, failures_range_chance,
+    expected_withdrawals, expected_withdrawals_low, expected_withdrawals_high, withdrawals_range_chance
 )
 WITH figures AS (
     SELECT term_code, course_code, as_of, count(*) AS student_count,
@@ -19,7 +21,9 @@ WITH figures AS (
     HAVING count(*) >= %(fewest_people)s
 )
 SELECT term_code, course_code, title, coalesce(as_of, %(as_of)s), student_count, high_count, medium_count,
-    average_risk, week_change, model_version, is_baseline
+    average_risk, week_change, model_version, is_baseline,
+    expected_failures, expected_failures_low, expected_failures_high, failures_range_chance,
+    expected_withdrawals, expected_withdrawals_low, expected_withdrawals_high, withdrawals_range_chance
 FROM (SELECT DISTINCT term_code, course_code FROM cohort) AS running
 JOIN core.offerings USING (term_code, course_code)
-LEFT JOIN figures USING (term_code, course_code);
+LEFT JOIN (figures JOIN publishing.resit_places USING (term_code, course_code)) USING (term_code, course_code);

@@ -1,3 +1,5 @@
+-- The outlook by itself. studpred/pipeline/prospects.py then brings it into line with the course risks.
+
 DELETE FROM reporting.term_outlook;
 INSERT INTO reporting.term_outlook (
     student_id, full_name, programme, adviser_id, adviser_name, term_code, as_of,

@@ -34,7 +34,7 @@ LISTINGS = (
     Listing(EARLY_WARNING, "Course risk", ("course_risk", "risk_history")),
     Listing("transfer", "Activity network"),  # a second opinion within course_risk
     Listing("fig", "Grade forecast", ("grade_forecast",)),
-    Listing("dapamt", "Term outlook", ("term_outlook",)),
+    Listing("dapamt", "Term outlook", ("term_outlook", "prospects:publish_totals")),
     Listing("cream", "Survey outcomes", ("learning_outcomes",), between_terms=("learning_outcomes",)),
 )
 FAMILY_TITLES = {listing.name: listing.title for listing in LISTINGS}

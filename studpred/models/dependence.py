@@ -10,6 +10,8 @@ import pandas as pd
 from scipy.special import betainc, ndtr, ndtri
 
 COVERAGE = 0.8
+# What one range may aim at, so that all of them together come nearest to that.
+AIMS = np.linspace(COVERAGE, 0.6, 21)
 # The shared factor's values, and how likely each is. An even grid integrates a bell curve almost exactly.
 FACTORS = np.linspace(-3.5, 3.5, 15)
 FACTOR_WEIGHTS = np.exp(-(FACTORS**2) / 2) / np.exp(-(FACTORS**2) / 2).sum()
@@ -17,8 +19,6 @@ FACTOR_WEIGHTS = np.exp(-(FACTORS**2) / 2) / np.exp(-(FACTORS**2) / 2).sum()
 USUAL = {"student": 0.4, "class_failures": 0.04, "class_withdrawals": 0.02}
 HALF_TRUST_GROUPS = {"student": 100, "class_failures": 10, "class_withdrawals": 10}
 CANDIDATES = np.linspace(0, 0.95, 20) ** 2
-# For an early warning that does not split its risk: the part that is withdrawing, on a course's first day.
-USUAL_WITHDRAWAL_SHARE = 0.4
 
 
 def condition(chances: np.ndarray, correlation: float) -> np.ndarray:
@@ -71,18 +71,28 @@ def distribute_count(size: int, means: np.ndarray, variances: np.ndarray) -> np.
     return np.diff(at_most, prepend=0, append=1)
 
 
-def choose_interval(totals: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each group's low and high total, and the chance of ending between them, both included.
+def list_intervals(totals: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Three arrays of aims × groups: a low total, a high one, and the chance of ending on or between them.
 
-    Counts come in steps, so hardly any range has a chance of exactly 80%. The likeliest totals are taken
-    one by one, for as long as the range that they span comes nearer to it.
+    Counts come in steps, so hardly any range has just the chance aimed at. The likeliest totals are taken one
+    by one, for as long as the range that they span comes nearer to it.
     """
     order = np.argsort(-shares, axis=1, kind="stable")
     lows, highs = np.minimum.accumulate(order, axis=1), np.maximum.accumulate(order, axis=1)
     below = np.pad(shares.cumsum(axis=1), ((0, 0), (1, 0)))
     chances = np.take_along_axis(below, highs + 1, axis=1) - np.take_along_axis(below, lows, axis=1)
-    best = np.arange(len(shares)), abs(chances - COVERAGE).argmin(axis=1)
-    return totals[lows[best]], totals[highs[best]], chances[best].clip(0, 1)
+    best = np.arange(len(shares)), np.stack([abs(chances - aim).argmin(axis=1) for aim in AIMS])
+    return np.stack([totals[lows[best]], totals[highs[best]], chances[best].clip(0, 1)])
+
+
+def choose_intervals(listed: np.ndarray) -> np.ndarray:
+    """Of `list_intervals` for every group, those of the aim at which 8 in 10 are expected to hold.
+
+    A safe student's narrowest range has a chance well over 80%, so the others' must aim a little lower. A total
+    that is already settled has no say.
+    """
+    chances = listed[2][:, listed[2, 0] < 1 - 1e-9]
+    return listed[:, abs((chances - COVERAGE).sum(axis=1)).argmin()]
 
 
 def find_either(first: np.ndarray, second: np.ndarray, correlation: float) -> np.ndarray:
@@ -91,28 +101,17 @@ def find_either(first: np.ndarray, second: np.ndarray, correlation: float) -> np
     return (1 - FACTOR_WEIGHTS @ neither).clip(np.maximum(first, second), 1)
 
 
-def split_risk(risk: pd.Series, withdrawal_risk: pd.Series, progress: pd.Series) -> pd.Series:
-    """The chance of withdrawing. Where it is not given, a usual share that falls to none by the last day."""
-    return withdrawal_risk.fillna(risk * USUAL_WITHDRAWAL_SHARE * (1 - progress.clip(0, 1))).clip(0, risk)
-
-
 def measure_dependence(
     rows: pd.DataFrame, predictions: pd.DataFrame, labels: pd.DataFrame
 ) -> dict[str, float]:
     """The correlations that account for an early warning's errors on rows that it did not train on."""
-    is_scored = predictions["risk"].notna()
-    rows, risk, outcome = (
-        rows[is_scored],
-        predictions.loc[is_scored, "risk"],
-        labels.loc[is_scored, "outcome"],
-    )
-    given = predictions.reindex(index=rows.index, columns=["withdrawal_risk"])["withdrawal_risk"]
-    withdrawal = split_risk(risk, given, rows["day"] / rows["length_days"].clip(lower=1))
-    events = {
-        "student": ("student_id", risk, outcome != "passed"),
-        "class_failures": ("course_code", risk - withdrawal, outcome == "failed"),
-        "class_withdrawals": ("course_code", withdrawal, outcome == "withdrawn"),
-    }
+    rows = rows[predictions["risk"].notna()]
+    risk, outcome = predictions.loc[rows.index, "risk"], labels.loc[rows.index, "outcome"]
+    events = {"student": ("student_id", risk, outcome != "passed")}
+    if "withdrawal_risk" in predictions:
+        withdrawal = predictions.loc[rows.index, "withdrawal_risk"].fillna(0).clip(upper=risk)
+        events["class_failures"] = "course_code", risk - withdrawal, outcome == "failed"
+        events["class_withdrawals"] = "course_code", withdrawal, outcome == "withdrawn"
     found = {}
     for name, (member, chances, has_happened) in events.items():
         is_shared = rows.duplicated(["term_code", member, "as_of"], keep=False)

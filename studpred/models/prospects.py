@@ -21,9 +21,9 @@ def assign_chances(courses: pd.DataFrame) -> pd.DataFrame:
 
     An open course with no risk, such as one yet to start, counts as the average of the student's others.
     """
-    is_open, by_student = courses["outcome"] == "pending", courses["student_id"]
-    risk = courses["risk"].fillna(courses["risk"].groupby(by_student).transform("mean"))
-    withdrawal = dependence.split_risk(risk, courses["withdrawal_risk"], courses["progress"])
+    is_open, chances = courses["outcome"] == "pending", courses[["risk", "withdrawal_risk"]]
+    chances = chances.fillna(chances.groupby(courses["student_id"]).transform("mean"))
+    risk, withdrawal = chances["risk"], chances["withdrawal_risk"]
     return courses.assign(
         failure=(risk - withdrawal).where(is_open, (courses["outcome"] == "failed").astype(float)),
         withdrawal=withdrawal.where(is_open, 0),
@@ -46,7 +46,7 @@ def add_up(
     chance_table, amount_table = np.zeros((2, len(limits), cells[1].max(initial=0) + 1))
     chance_table[cells], amount_table[cells] = doubts["chance"], doubts["amount"]
 
-    found = np.empty((4, len(limits)))
+    listed, over_limit = np.empty((3, len(dependence.AIMS), len(limits))), np.empty(len(limits))
     # Students with the same amounts in doubt can reach the same totals, so they are worked out together.
     for members in pd.DataFrame(amount_table).groupby([*range(amount_table.shape[1])]).indices.values():
         is_used = amount_table[members[0]] > 0
@@ -54,8 +54,9 @@ def add_up(
             chance_table[members][:, is_used], amount_table[members[0], is_used], correlation
         )
         is_over = certain[members, None] + totals > limits[members, None] + 1e-6
-        found[:, members] = *dependence.choose_interval(totals, shares), (shares * is_over).sum(axis=1)
-    low, high, range_chance, over_limit = found
+        over_limit[members] = (shares * is_over).sum(axis=1)
+        listed[..., members] = dependence.list_intervals(totals, shares)
+    low, high, range_chance = dependence.choose_intervals(listed)
     table = tabulate_interval(expected, certain + low, certain + high, range_chance)
     return table.assign(over_limit=over_limit.clip(0, 1)).where(table["expected"].notna())
 
@@ -174,10 +175,11 @@ def count_resits(courses: pd.DataFrame, correlations: dict[str, float]) -> pd.Da
         chances = scored[column].to_numpy()
         means = np.bincount(classes, chances, len(sizes))
         variances = dependence.measure_variance(chances, classes, correlations[f"class_{name}"])
-        found = np.empty((3, len(sizes)))
+        listed = np.empty((3, len(dependence.AIMS), len(sizes)))
         for size, members in sizes.groupby(sizes.to_numpy()).indices.items():
             shares = dependence.distribute_count(size, means[members], variances[members])
-            found[:, members] = dependence.choose_interval(np.arange(size + 1), shares)
+            listed[..., members] = dependence.list_intervals(np.arange(size + 1), shares)
         names = [f"expected_{name}", f"expected_{name}_low", f"expected_{name}_high", f"{name}_range_chance"]
-        table = table.join(tabulate_interval(means, *found).set_axis(names, axis=1))
+        intervals = tabulate_interval(means, *dependence.choose_intervals(listed))
+        table = table.join(intervals.set_axis(names, axis=1))
     return table

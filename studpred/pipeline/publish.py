@@ -118,6 +118,8 @@ def _publish_tables(
         if listing.name not in overtaken and (has_list or listing.between_terms)
     ]
 
+    if not has_list:
+        resolve_name("studpred.pipeline.prospects:publish_progression")(warehouse, settings, as_of, runs)
     parameters = _gather_parameters(settings, as_of, runs)
     remarks = _copy_contacts(warehouse, as_of)
     # A family that has never scored still fills its tables: course_risk then says why nobody has a risk.

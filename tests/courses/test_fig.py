@@ -43,22 +43,32 @@ def test_a_forecast_is_a_distribution_over_the_scale_best_first(model, night):
     assert np.allclose(shares["F"] + shares["withdrawn"], found["risk"], atol=1e-3)
 
 
+def test_a_grade_that_passes_in_one_course_and_fails_in_another_has_two_names(training, night, settings):
+    examples, labels = training
+    labels = labels.assign(grade=labels["grade"].replace("F", "C"))
+    found = FAMILY.baseline.fit(examples, labels, settings).predict(night[0]).iloc[0]
+    assert list(found["grades_if_passed"]) == ["A", "B", "C"] and found["grades_if_failed"] == {
+        "C (failed)": 1
+    }
+
+
 def test_the_regression_explains_itself_with_the_students_own_record(training, night, settings):
-    rows, words = night[0].rows, FAMILY.baseline.fit(*training, settings).predict(night[0])["explanation"]
+    rows, words = night[0].rows, FAMILY.baseline.fit(*training, settings).predict(night[0])["pass_sentence"]
     stated = words.str.extract(r"a mean mark of (\d+)%")[0].astype(float)
     assert np.allclose(stated, 100 * rows["mean_mark"].where(rows["has_mark"] > 0), atol=0.51, equal_nan=True)
     assert (words.str.contains("missed work") == (rows["has_missed"] > 0)).all()
 
 
 def test_explanations_count_students_and_name_the_fallback(model, night, load_night):
-    words = model.report(night[0]).set_index("course_code")["explanation"]
-    counts = (
-        words["ART"].str.extract(r"^Of (\d+) similar past students, (\d+) (?:got [ABC]|failed)").astype(int)
-    )
-    assert (counts[0] >= 15).all() and (counts[1] <= counts[0]).all()
+    found = model.report(night[0]).set_index("course_code")
+    words, in_art = found["pass_sentence"], found.loc["ART"]
+    counts = in_art["fail_sentence"].str.extract(r"^Of (\d+) similar past students, (\d+) failed").astype(int)
+    assert (counts[0] >= 15).all() and np.allclose(counts[1] / counts[0], in_art["evidence_risk"])
+    quoted = words["ART"].str.extract(r", [1-9]\d* got ([ABC])")[0]
+    assert quoted.notna().mean() > 0.7 and (quoted == in_art["grade_if_passed"])[quoted.notna()].all()
     assert words["EASY"].str.fullmatch(r"Of (\d+) similar past students, \1 got A\.").mean() > 0.9
     assert words[["TINY", "NEW"]].str.startswith("Not enough history for this course.").all()
-    assert model.predict(load_night(3))["explanation"].str.contains("No marks").all()
+    assert model.predict(load_night(3))["fail_sentence"].str.contains("No marks").all()
 
 
 @pytest.mark.parametrize("held_out", ["term", "students"])
@@ -84,7 +94,7 @@ def test_forgetting_a_student_removes_their_case_and_no_other(model, night):
 def test_a_course_whose_students_are_all_forgotten_falls_back(model, night):
     erased = copy.deepcopy(model)
     assert all(erased.forget(f"{term}-EASY-{number}") for term in ("T1", "T2") for number in range(40))
-    words = erased.report(night[0]).set_index("course_code")["explanation"]
+    words = erased.report(night[0]).set_index("course_code")["pass_sentence"]
     assert words["EASY"].str.startswith("Not enough history").all()
 
 

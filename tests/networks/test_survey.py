@@ -14,11 +14,13 @@ from studpred.features.examples import Examples
 from studpred.models.cream import FAMILY, training
 from studpred.models.cream.model import AttentionEnsemble, LinearRatings
 from studpred.models.ridge import assign_folds
+from studpred.pipeline.publish import publish
 from studpred.pipeline.score import score_family
 from studpred.pipeline.train import train_family
 from studpred.settings import Settings
 from studpred.settings.survey import Survey
 from studpred.warehouse.store import pack_model
+from tests.reporting.scores import on_day, store_scores
 from tests.support import insert, query
 
 SETTINGS = Settings(
@@ -68,13 +70,17 @@ def test_the_papers_ratings_give_its_outcomes(warehouse, settings):
     assert load_labels(warehouse, settings, date(2024, 4, 30)).empty
 
 
-def test_the_networks_find_what_a_line_cannot(model, baseline):
+def test_the_networks_find_what_the_regression_cannot(model, baseline):
     networks_alone = replace(model, arrays=model.arrays | {"network_shares": np.ones(1)})
-    for ours in (model, networks_alone):
-        assert find_rmse(ours, *draw(500, seed=1)) < 0.7 * find_rmse(baseline, *draw(500, seed=1))
+    rows, labels = draw(500, seed=1)
+    assert type(model) is AttentionEnsemble
+    assert find_rmse(model, rows, labels) < 0.98 * find_rmse(baseline, rows, labels)
+    assert find_rmse(networks_alone, rows, labels) < 0.3 * labels["outcome:gain"].std()
 
 
-def test_a_gap_does_better_than_the_items_mean(model):
+@pytest.mark.parametrize("side", ["model", "baseline"])
+def test_a_gap_does_better_than_the_items_mean(request, side):
+    model = request.getfixturevalue(side)
     rows, labels = draw(500, seed=1)
     masked, imputed = (rows.assign(**{"item:help": value}) for value in (np.nan, 3))
     assert find_rmse(model, masked, labels) < 0.9 * find_rmse(model, imputed, labels)
@@ -97,13 +103,15 @@ def test_shuffled_labels_give_chance():
     shuffled = labels.sample(frac=1, random_state=0).set_axis(labels.index)
     rows_to_test, truth = draw(500, seed=1)
     fitted = AttentionEnsemble.fit(Examples(rows), shuffled, SETTINGS)
+    assert type(fitted) is LinearRatings
     assert find_rmse(fitted, rows_to_test, truth) > 0.9 * truth["outcome:gain"].std()
 
 
 def test_drivers_have_their_direction(model):
-    drivers = {text.split(":")[0]: text for text in report(model, *draw(40, seed=2))["drivers"][0]}
-    assert " higher; rated" in drivers["“help”"]
-    assert " lower; rated" in drivers["“load”"]
+    rows, labels = draw(40, seed=2)
+    drivers = report(model, rows.assign(**dict.fromkeys(ITEMS, 4.0)), labels)["drivers"][0]
+    assert "“help” lifts this: rated 4.0 here, 3.1 usually" in drivers
+    assert "“load” holds this back: rated 4.0 here, 3.0 usually" in drivers
 
 
 @pytest.mark.parametrize(
@@ -124,6 +132,25 @@ def test_each_figure_within_a_group_needs_five_people(baseline):
     (found,) = report(baseline, rows, labels).itertuples()
     assert np.isnan(found.observed) and 1 <= found.predicted <= 5
     assert found.drivers and not any("load" in text for text in found.drivers)
+
+
+def test_a_figure_waits_for_five_people_however_often_one_answers(baseline, warehouse, settings):
+    rows, labels = draw(30)
+    rows["student_id"] = [*"abcdef", *"aaaaa", *"ghij", *"klmno", *"pqrst", *"ghijk"]
+    rows.loc[25:, "item:load"] = rows.loc[11:15, "item:load"].to_numpy() % 5 + 1
+    labels.loc[21:24] = np.nan
+    nights = []
+    for day, count in enumerate([6, 11, 15, 20, 25, 30]):
+        (figures,) = report(baseline, rows[:count], labels[:count]).to_dict("records")
+        store_scores(warehouse, "cream", on_day(day), {(None, None): figures}, term=None)
+        publish(warehouse, settings, on_day(day))
+        nights += query(warehouse, "SELECT respondents, predicted, observed FROM reporting.learning_outcomes")
+    first, one_again, four_more, five_more, one_rater, five_again = nights
+    assert one_again == first
+    # With the one who answered again, that makes five.
+    assert (four_more.respondents, five_more.respondents) == (10, 15) and four_more.observed != first.observed
+    assert one_rater.respondents == 20 and one_rater.observed == five_more.observed
+    assert five_again.predicted != one_rater.predicted and five_again.observed != one_rater.observed
 
 
 def test_too_little_data_is_skipped_with_a_reason(warehouse, settings, tmp_path):

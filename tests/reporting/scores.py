@@ -110,8 +110,13 @@ def store_other_families(warehouse, as_of, students):
         "probability": 0.6,
         "distribution": {"C": 0.6, "F": 0.4},
         "risk": 0.4,
-        "explanation": "Like 20 past students",
+        "withdrawal_risk": 0.0,
+        "evidence_risk": 0.4,
+        "pass_sentence": "Of 20 similar past students, 12 got C or better.",
+        "fail_sentence": "Of 20 similar past students, 8 failed or withdrew.",
     }
+    for outcome, grade in (("passed", "C"), ("failed", "F"), ("withdrawn", "W")):
+        forecast |= {f"grades_if_{outcome}": {grade: 1}, f"grade_if_{outcome}": grade}
     store_scores(warehouse, "fig", as_of, dict.fromkeys(in_math, forecast))
     outlook = {f"{task}{end}": None for task in ("failed_courses", "loans") for end in ("", "_low", "_high")}
     outlook |= {"average": 55.0, "average_low": 45.0, "average_high": 65.0, "probation_risk": 0.3}

@@ -8,15 +8,16 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from studpred.anonymity import FEWEST_PEOPLE
 from studpred.features.coursework import Gradebook, Plan, open_gradebooks
 from studpred.features.examples import Examples
 from studpred.models.fig import library
 from studpred.models.fig.matching import average_by_category, compute_similarities, weigh_neighbours
-from studpred.models.fig.regression import GradeRegression, describe_estimates
+from studpred.models.fig.regression import GradeRegression
 from studpred.settings import Settings
 
 # A student can be in each of a course's offerings, so this many cases are at least five people.
-MIN_NEIGHBOURS = 5 * library.MAX_OFFERINGS
+MIN_NEIGHBOURS = FEWEST_PEOPLE * library.MAX_OFFERINGS
 # Missed work sits this far below a mark of zero, so that the two are alike but not the same.
 MISSED = -0.25
 # What training chooses among. The first of each is used when there is nothing to choose on.
@@ -31,6 +32,8 @@ CAUTIONS = (
     2,
     32,
 )  # how many neighbours of a grade it takes to move half way from the regression's estimate
+# A count of neighbours is quoted only if its share is this close to the forecast's.
+CLOSE_ENOUGH = 0.2
 TUNING_NIGHTS, TUNING_QUERIES = 40, 2400
 
 
@@ -143,7 +146,10 @@ class CaseModel(GradeRegression):
     def predict(self, examples: Examples) -> pd.DataFrame:
         rows, (tolerance, blend, breadth, caution) = examples.rows, self.meta["matching"]
         probabilities = self.estimate_rows(rows)
-        explanations = describe_estimates(rows, "Not enough history for this course. ")
+        explanations = self.explain_estimates(rows, probabilities, "Not enough history for this course. ")
+        pass_sentences, fail_sentences, evidence_risks = (
+            column.to_numpy(copy=True) for _, column in explanations.items()
+        )
         for night in self.compare(examples):
             # Early in a course many students have the same marks, and they have the same neighbours.
             _, firsts, copies = np.unique(
@@ -161,30 +167,48 @@ class CaseModel(GradeRegression):
                 probabilities[night.positions], evidence[copies], caution
             )
             has_marks = ~np.isnan(night.queries).all(1)
-            explanations[night.positions] = self.explain(counts[copies], found.argmax(1), has_marks)
-        return self.tabulate(rows, probabilities, explanations)
+            at = night.positions
+            pass_sentences[at], fail_sentences[at], evidence_risks[at] = self.explain_neighbours(
+                counts[copies], found, has_marks
+            )
+        explanations = explanations.assign(
+            pass_sentence=pass_sentences, fail_sentence=fail_sentences, evidence_risk=evidence_risks
+        )
+        return self.tabulate(probabilities, explanations)
 
-    def explain(self, counts: np.ndarray, likeliest: np.ndarray, has_marks: np.ndarray) -> list[str]:
-        """`counts` is students × the scale: how many of their neighbours got each grade."""
-        grades, outcomes = np.array(self.meta["scale"], object).T
-        passes = int((outcomes == "passed").sum())
-        endings = (
-            ["passed"]
-            if passes == 1
-            else [f"got {grade}{' or better' * (place > 0)}" for place, grade in enumerate(grades[:passes])]
-        )
-        endings += ["failed or withdrew"] * (len(grades) - passes)
-        totals, at_least = counts.sum(1), counts.cumsum(1)[np.arange(len(counts)), likeliest]
-        tallies = np.where(likeliest < passes, at_least, counts[:, passes:].sum(1))
-        openings = (
-            "No marks to compare yet. Of {} past students of this course",
-            "Of {} similar past students",
-        )
-        facts = (column.astype(int).tolist() for column in (has_marks, totals, tallies, likeliest))
-        return [
-            f"{openings[is_similar].format(total)}, {tally} {endings[grade]}."
-            for is_similar, total, tally, grade in zip(*facts, strict=True)
+    def explain_neighbours(
+        self, counts: np.ndarray, probabilities: np.ndarray, has_marks: np.ndarray
+    ) -> tuple[list[str | None], list[str], np.ndarray]:
+        """As `explain_estimates`. `counts` is students × the scale: how many of their neighbours got each grade."""
+        counts, is_pass = counts.round().astype(int), self.outcomes == "passed"
+        totals, passes = counts.sum(1), counts[:, is_pass].sum(1)
+        openings = [
+            f"Of {total} similar past students"
+            if is_similar
+            else f"No marks to compare yet. Of {total} past students of this course"
+            for total, is_similar in zip(totals.tolist(), has_marks.tolist(), strict=True)
         ]
+        fail_sentences = [
+            f"{opening}, {tally} failed or withdrew."
+            for opening, tally in zip(openings, (totals - passes).tolist(), strict=True)
+        ]
+
+        # The scale runs from the best grade, so a running sum counts a grade or better.
+        chances = probabilities * is_pass + 1e-12
+        likeliest = np.arange(len(counts)), chances.argmax(1)
+        tallies, forecasts = counts.cumsum(1)[likeliest], chances.cumsum(1)[likeliest] / chances.sum(1)
+        is_borne_out = (counts[likeliest] > 0) & (
+            abs(tallies / passes.clip(min=1) - forecasts) <= CLOSE_ENOUGH
+        )
+        endings = [f"got {grade}{' or better' * (place > 0)}" for place, grade in enumerate(self.grades)]
+        if is_pass.sum() == 1:
+            endings[0] = "passed"
+        facts = zip(openings, tallies.tolist(), likeliest[1].tolist(), is_borne_out.tolist(), strict=True)
+        pass_sentences = [
+            f"{opening}, {tally} {endings[grade]}." if is_quoted else None
+            for opening, tally, grade, is_quoted in facts
+        ]
+        return pass_sentences, fail_sentences, 1 - passes / totals
 
     def forget(self, student_id: str) -> bool:
         digest, is_found = library.digest_students(pd.Series([student_id]))[0], False

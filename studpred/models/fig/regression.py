@@ -83,22 +83,61 @@ class GradeRegression(Model):
         return self.estimate(rows[SUMMARY].to_numpy(np.float32), rows["progress"].to_numpy())
 
     def predict(self, examples: Examples) -> pd.DataFrame:
-        rows = examples.rows
-        return self.tabulate(rows, self.estimate_rows(rows), describe_estimates(rows, ""))
+        probabilities = self.estimate_rows(examples.rows)
+        return self.tabulate(probabilities, self.explain_estimates(examples.rows, probabilities, ""))
 
-    def tabulate(self, rows: pd.DataFrame, probabilities: np.ndarray, explanations: Any) -> pd.DataFrame:
-        """The family's outputs."""
-        grades, outcomes = np.array(self.meta["scale"], object).T
-        names = pd.unique(grades)
-        by_name = probabilities @ (grades[:, None] == names)
+    def explain_estimates(self, rows: pd.DataFrame, probabilities: np.ndarray, opening: str) -> pd.DataFrame:
+        """A sentence for either side of an even chance, and the risk that its evidence alone would give.
+
+        Publishing picks the side that the course risk is on, and shows the sentence if the two risks are close.
+        """
+        sentences = describe_estimates(rows, opening)
+        evidence_risk = probabilities @ (self.outcomes != "passed")
+        return pd.DataFrame(
+            {"pass_sentence": sentences, "fail_sentence": sentences, "evidence_risk": evidence_risk},
+            rows.index,
+        )
+
+    @property
+    def grades(self) -> np.ndarray:
+        return np.array(self.meta["scale"], object)[:, 0]
+
+    @property
+    def outcomes(self) -> np.ndarray:
+        return np.array(self.meta["scale"], object)[:, 1]
+
+    def tabulate(self, probabilities: np.ndarray, explanations: pd.DataFrame) -> pd.DataFrame:
+        """The family's outputs, from marks alone. Publishing brings them into line with the course risk."""
+        names = pd.unique(self.grades)
+        by_name = probabilities @ (self.grades[:, None] == names)
         outputs = {
             "grade": names[by_name.argmax(1)],
             "probability": by_name.max(1),
             "distribution": [dict(zip(names, shares, strict=True)) for shares in by_name.round(4).tolist()],
-            "risk": (probabilities @ (outcomes != "passed")).clip(max=1),
-            "explanation": explanations,
+            "risk": (probabilities @ (self.outcomes != "passed")).clip(max=1),
+            "withdrawal_risk": probabilities @ (self.outcomes == "withdrawn"),
         }
-        return pd.DataFrame(outputs, rows.index)
+        for outcome in OUTCOME_ORDER:
+            outputs |= self.divide_outcome(probabilities, outcome)
+        return pd.DataFrame(outputs, explanations.index).join(explanations)
+
+    def divide_outcome(self, probabilities: np.ndarray, outcome: str) -> dict[str, Any]:
+        """Each grade's chance, and the likeliest, for a student who ends with this outcome."""
+        is_own = self.outcomes == outcome
+        if not is_own.any():  # no past student ended so, and the outcome stands for its own grade
+            return {
+                f"grades_if_{outcome}": [{outcome: 1}] * len(probabilities),
+                f"grade_if_{outcome}": outcome,
+            }
+        # A grade that passes in some courses and not in others has a name for each.
+        is_repeated = pd.Index(self.grades).duplicated()
+        names = np.where(is_repeated, self.grades + f" ({outcome})", self.grades)[is_own]
+        chances = probabilities[:, is_own] + 1e-12
+        shares = (chances / chances.sum(1, keepdims=True)).round(6)
+        return {
+            f"grades_if_{outcome}": [dict(zip(names, row, strict=True)) for row in shares.tolist()],
+            f"grade_if_{outcome}": names[shares.argmax(1)],
+        }
 
 
 def describe_estimates(rows: pd.DataFrame, reason: str) -> np.ndarray:
