@@ -4,6 +4,15 @@ from studpred.warehouse.database import Database
 from tests.moodle.site import SiteEditor
 from tests.support import query
 
+RECORDS = {
+    "terms": "term_code text, start_date date, end_date date",
+    "offerings": "term_code text, course_code text",
+    "students": "student_id text",
+    "enrolments": "term_code text, course_code text, student_id text",
+    "results": "term_code text, course_code text, student_id text, outcome text",
+    "course_links": "moodle_course text, term_code text, course_code text, valid_from date, valid_until date",
+}
+
 
 @pytest.fixture(scope="session")
 def empty_site(create_database):
@@ -25,3 +34,24 @@ def site(empty_site, create_database, warehouse, monkeypatch):
     monkeypatch.setenv("STUDPRED_MOODLE_URL", url)
     with Database(url) as database:
         yield SiteEditor(database, warehouse)
+
+
+@pytest.fixture
+def connect_records(site, tmp_path, monkeypatch):
+    """The records live in Moodle's database, to spare making another."""
+
+    def connect(enrolments):
+        for name, columns in RECORDS.items():
+            site.run(f"CREATE TABLE {name} ({columns})")
+            (tmp_path / f"{name}.sql").write_text(f"SELECT * FROM {name}")
+        site.run(
+            "INSERT INTO terms VALUES ('AUT23', '2023-09-04', '2023-12-15'), ('AUT24', '2024-09-02', '2024-12-13')"
+        )
+        for enrolment in enrolments:
+            site.run("INSERT INTO enrolments VALUES %s", tuple(enrolment.split()))
+        site.run("INSERT INTO offerings SELECT DISTINCT term_code, course_code FROM enrolments")
+        site.run("INSERT INTO students SELECT DISTINCT student_id FROM enrolments")
+        monkeypatch.setenv("STUDPRED_RECORDS_URL", site.database.url)
+        site.settings["sources"] = {"records": {"queries": tmp_path}}
+
+    return connect

@@ -19,5 +19,6 @@ JOIN {attendance_sessions} AS session ON attendanceid = register.id
 JOIN {attendance_log} AS entry ON sessionid = session.id
 JOIN (SELECT number, userid, userid AS studentid FROM ({seat}) AS seat) AS seat USING (number, studentid)
 JOIN unnest(%(status_ids)s::bigint[], %(meanings)s::text[]) AS status (statusid, meaning) USING (statusid)
-WHERE course = ANY(%(courses)s) AND sessdate <@ span AND to_timestamp(sessdate)::date <= %(as_of)s
+WHERE course = ANY(%(courses)s) AND sessdate >= from_time AND sessdate < until_time
+    AND to_timestamp(sessdate)::date <= %(as_of)s
 ORDER BY number, session.id, userid, entry.id DESC

@@ -1,6 +1,7 @@
 -- These run in Moodle's database, for the runs that are read tonight and the students whose work counts in them.
 
 -- name: run
+-- A WHERE clause compares with the ends of `span`: the planner takes `<@` to leave almost no rows, and then loops.
 SELECT *, int8range(greatest(from_time, 1), greatest(from_time, until_time, 1)) AS span
 FROM unnest(
     %(numbers)s::int[], %(course_ids)s::bigint[], %(term_codes)s::text[], %(course_codes)s::text[],
@@ -45,7 +46,7 @@ LEFT JOIN {lesson} AS lesson ON itemmodule = 'lesson' AND lesson.id = iteminstan
 LEFT JOIN {scorm} AS scorm ON itemmodule = 'scorm' AND scorm.id = iteminstance
 LEFT JOIN {workshop} AS workshop ON itemmodule = 'workshop' AND workshop.id = iteminstance
 WHERE item.courseid = ANY(%(courses)s) AND itemtype IN ('mod', 'manual') AND gradetype IN (1, 2)
-    AND calculation IS NULL AND outcomeid IS NULL AND grademax > bottom AND coalesce(deletioninprogress, 0) = 0
+    AND calculation IS NULL AND outcomeid IS NULL AND grademax > bottom AND (deletioninprogress <> 0) IS NOT TRUE
 
 -- name: last_deadlines
 SELECT courseid AS course_id, to_timestamp(max(due))::date AS due_date

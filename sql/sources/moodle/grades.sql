@@ -23,7 +23,7 @@ FROM (
     JOIN ({seat}) AS seat USING (number, userid)
     WHERE NOT (is_deletion AND is_removed)
 ) AS state
-WHERE time IS NULL OR time <@ span
+WHERE time IS NULL OR time >= lower(span) AND time < upper(span)
 
 -- name: gradebook_fingerprints
 -- Changes with anything that `marks` or `results` reads, at the cost of no sorting. History is never edited.
@@ -71,18 +71,16 @@ WITH section AS MATERIALIZED (
     SELECT term_code, course_code, userid, array_agg(number) AS numbers
     FROM section JOIN ({seat}) AS seat USING (number)
     GROUP BY 1, 2, 3
-), reason (number, id, userid, since) AS (
-    SELECT number, id, userid, NULL::date FROM ({barred}) AS barred
+), reason AS (
+    SELECT term_code, course_code, userid, id, start_date AS since FROM ({barred}) AS barred JOIN item USING (number, id)
     UNION ALL
-    SELECT number, id, userid, NULL
-    FROM section JOIN member USING (term_code, course_code) JOIN item USING (number)
-    WHERE number <> ALL (numbers)
+    SELECT term_code, course_code, userid, id, start_date
+    FROM item JOIN member USING (term_code, course_code) WHERE number <> ALL (numbers)
     UNION ALL
-    SELECT number, id, userid, left_date FROM ({moved}) AS moved JOIN item USING (number)
+    SELECT term_code, course_code, userid, id, left_date FROM ({moved}) AS moved JOIN item USING (number)
     WHERE left_date <= start_date + %(census_days)s OR (to_timestamp(deadline)::date < left_date) IS NOT TRUE
 )
-SELECT term_code, course_code, userid, id, least(min(coalesce(since, start_date)), %(as_of)s) AS known_date
-FROM reason JOIN item USING (number, id)
+SELECT term_code, course_code, userid, id, least(min(since), %(as_of)s) AS known_date FROM reason
 GROUP BY term_code, course_code, userid, id
 
 -- name: marks
@@ -142,22 +140,28 @@ WITH item AS (
     ) AS piece
     GROUP BY number
 ), student AS (
-    SELECT number, userid, count(*) AS piece_count, bool_or(is_excluded) AS has_exclusion FROM work GROUP BY 1, 2
-), unset AS (
-    -- The work that a student was barred from. Moodle leaves it in the course's maximum, and may count it as zero.
-    SELECT number, userid, count(*) AS piece_count, sum(max_score) AS points, bool_or(aggregateonlygraded = 0) AS is_zeroed
-    FROM ({barred}) AS barred
-    JOIN ({piece}) AS piece USING (number, id)
-    LEFT JOIN work USING (number, id, userid)
-    JOIN {grade_categories} AS category ON category.id = categoryid
-    WHERE end_date <= %(as_of)s AND work.userid IS NULL
+    -- `unset` is the work that a student was barred from. Moodle leaves it in the course's maximum, and may count
+    -- it as zero.
+    SELECT number, userid, count(*) AS piece_count, bool_or(is_excluded) AS has_exclusion, count(points) AS unset_count,
+        sum(points) AS unset_points, bool_or(is_zeroed) AS is_zeroed
+    FROM (
+        SELECT DISTINCT ON (number, userid, id) * FROM (
+            SELECT number, userid, id, is_excluded, NULL AS points, false AS is_zeroed FROM work
+            UNION ALL
+            SELECT number, userid, piece.id, false, max_score, aggregateonlygraded = 0
+            FROM ({barred}) AS barred
+            JOIN ({piece}) AS piece USING (number, id)
+            JOIN {grade_categories} AS category ON category.id = categoryid
+        ) AS either
+        ORDER BY number, userid, id, points NULLS FIRST
+    ) AS piece
     GROUP BY number, userid
 ), compared AS (
     -- Groups that each have their own version of a piece are all set as much.
     SELECT total.*, usual_max, has_exclusion, is_zeroed,
-        student.piece_count + coalesce(unset.piece_count, 0) - min(coalesce(unset.piece_count, 0)) OVER class AS piece_count,
-        coalesce(points, 0) - min(coalesce(points, 0)) OVER class AS fewer_points
-    FROM total JOIN usual USING (number) LEFT JOIN student USING (number, userid) LEFT JOIN unset USING (number, userid)
+        piece_count - min(coalesce(unset_count, 0)) OVER class AS piece_count,
+        coalesce(unset_points, 0) - min(coalesce(unset_points, 0)) OVER class AS fewer_points
+    FROM total JOIN usual USING (number) LEFT JOIN student USING (number, userid)
     WINDOW class AS (PARTITION BY number)
 )
 SELECT term_code, course_code, userid AS student_id,

@@ -2,7 +2,7 @@
 
 -- name: teamless
 -- Moodle puts whoever is in no group of a team assignment's grouping, or in several, in its default team.
-SELECT number, piece.id, userid, needs_team
+SELECT number, piece.id, userid, needs_team, iteminstance, span
 FROM piece
 JOIN ({seat}) AS seat USING (number)
 LEFT JOIN (
@@ -92,8 +92,12 @@ WITH piece AS ({piece}), assignment AS NOT MATERIALIZED (
     FROM assignment LEFT JOIN {groups_members} AS member ON assignment.userid = 0 AND member.groupid = assignment.groupid
     WHERE status = 'submitted'
     UNION ALL
-    SELECT number, id, teamless.userid, time FROM assignment JOIN ({teamless}) AS teamless USING (number, id)
-    WHERE status = 'submitted' AND assignment.userid = 0 AND groupid = 0
+    SELECT number, id, userid, (
+        SELECT min(timemodified) FROM {assign_submission} AS submission
+        WHERE assignment = iteminstance AND submission.userid = 0 AND groupid = 0 AND status = 'submitted'
+            AND timemodified <@ span
+    )
+    FROM ({teamless}) AS teamless
     UNION ALL
     SELECT number, id, userid, (
         SELECT max(timecreated) FROM {log} AS event
@@ -121,5 +125,5 @@ WITH piece AS ({piece}), assignment AS NOT MATERIALIZED (
 )
 SELECT term_code, course_code, userid AS student_id, id AS assessment_id, to_timestamp(min(time))::date AS submitted_date
 FROM hand_in JOIN ({run}) AS run USING (number) JOIN ({seat}) AS seat USING (number, userid)
-WHERE time <@ span
+WHERE time >= from_time AND time < until_time
 GROUP BY term_code, course_code, userid, id

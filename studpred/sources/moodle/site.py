@@ -142,7 +142,7 @@ def _check_tables(own: dict[str, Any], prefix: str) -> list[str]:
     if absent := [prefix + name for name in expected if name not in own]:
         log.warning("The Moodle database lacks %s, so what they hold is not loaded.", ", ".join(absent))
     if wanted := [prefix + name for name in FURTHER_TABLES if name in closed]:
-        return [f"what {', '.join(wanted)} hold is not loaded. Grant the connection SELECT on them"]
+        return [f"the connection may not read {', '.join(wanted)}, so less is loaded. Grant it SELECT"]
     return []
 
 
