@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import typer
 
 from studpred.cli.common import console, open_session, parse_date, print_table
+from studpred.cli.reporting import open_for_reading
 from studpred.ingest.datasets import DATASETS
 from studpred.settings import load_settings
 from studpred.sources.files.options import DateOrder, DecimalMark, Options
@@ -179,6 +180,9 @@ def import_(
         reading = read_file(kind, path, options, load_settings())
         needs = [f"To import it: {need}" for need in reading.needs]
         console.print("\n".join([*reading.notes, *needs, "This was a dry run, so nothing was imported."]))
+    elif kind == "contacts":
+        with open_for_reading() as warehouse:
+            console.print(import_file(warehouse, load_settings(), kind, path, options))
     else:
         with open_session() as (warehouse, settings):
             console.print(import_file(warehouse, settings, kind, path, options))

@@ -10,10 +10,10 @@ from pathlib import Path
 from studpred.errors import StudpredError
 from studpred.ingest.datasets import DATASETS
 from studpred.ingest.editions import FOLDER
+from studpred.pipeline.contacts import import_contacts
 from studpred.pipeline.import_gradebook import GRADEBOOK, fit_gradebook
 from studpred.pipeline.import_held import read_held
 from studpred.pipeline.ingest import load_frames
-from studpred.pipeline.publish import record_contacts
 from studpred.pipeline.staffing import follow_staffing
 from studpred.settings import Settings
 from studpred.settings.sources import MOODLE
@@ -52,12 +52,10 @@ def read_file(
 
 def import_file(warehouse: Database, settings: Settings, kind: str, path: Path, options: Options) -> str:
     """All or nothing. Returns a closing line for the user."""
+    if kind == "contacts":
+        return import_contacts(warehouse, settings, path, options)
     as_of = settings.resolve_as_of(options.as_of)
     _check_options(warehouse, settings, kind, options)
-    if kind == "contacts":
-        reading = read_file(kind, path, options, settings)
-        reading.refuse_if_open()
-        return f"Recorded {count_of(record_contacts(warehouse, reading.frames[kind]), 'new or changed contact')}."
     source = options.source or _name_source(kind, path, options)
     # A file is fitted to what the warehouse holds, which another import must not change meanwhile.
     with warehouse.lock("import"), warehouse.transaction():
@@ -133,7 +131,7 @@ def _check_options(warehouse: Database, settings: Settings, kind: str, options: 
     if options.source and kind == GRADEBOOK:
         # Replacing would remove students whom other gradebooks share, and the marks' history.
         raise StudpredError("A gradebook takes no --source. Its next snapshot takes over from the last.")
-    if options.id_system and kind in (FOLDER, "oulad", GRADEBOOK, "contacts", "students", "identities"):
+    if options.id_system and kind in (FOLDER, "oulad", GRADEBOOK, "students", "identities"):
         raise StudpredError(
             f"A file of {kind} must hold the student ids themselves, so it takes no --id-system."
         )

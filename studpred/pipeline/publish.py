@@ -17,10 +17,8 @@ from datetime import date
 from pkgutil import resolve_name
 from typing import Any
 
-import pandas as pd
-
 from studpred.anonymity import FEWEST_PEOPLE
-from studpred.errors import HeldBack, StudpredError
+from studpred.errors import HeldBack
 from studpred.features.cohort import choose_running, open_cohort
 from studpred.models import EARLY_WARNING, LISTINGS, Listing
 from studpred.pipeline.journal import recorded
@@ -56,35 +54,6 @@ def publish(warehouse: Database, settings: Settings, as_of: date, *, is_accepted
                 return _publish_tables(warehouse, settings, as_of, runs, enrolment_count)
     # Outside the transaction, which has recorded the hold.
     raise HeldBack(refusal)
-
-
-def record_contacts(warehouse: Database, frame: pd.DataFrame) -> int:
-    """Takes `student_id`, `contact_date` and an optional `contact_note`, all or nothing.
-
-    Rows with no date are the students not yet contacted. Returns how many contacts were new or changed.
-    """
-    contacts = frame.reindex(columns=["student_id", "contact_date", "contact_note"]).dropna(
-        subset="contact_date"
-    )
-    contacts = contacts.astype(object).where(contacts.notna(), None)
-    with warehouse.lock(PUBLISH_LOCK), warehouse.transaction():
-        (staged,) = warehouse.fetch(
-            "reporting/contacts:stage",
-            student_ids=contacts["student_id"].tolist(),
-            dates=contacts["contact_date"].tolist(),
-            notes=contacts["contact_note"].tolist(),
-        )
-        if staged.unknown_count:
-            raise StudpredError(
-                f"No contacts were recorded: {staged.unknown_count} of them name no known student. "
-                "Check that the ids have kept their leading zeros."
-            )
-        if staged.future_count:
-            raise StudpredError(
-                f"No contacts were recorded: {staged.future_count} of them are dated in the future. "
-                "Give the day on which each contact was made."
-            )
-        return warehouse.execute("reporting/contacts:merge")
 
 
 @contextmanager

@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, Any
 import xlsxwriter
 from psycopg2 import sql
 
+from studpred.contact_kinds import CONTACT_KINDS
 from studpred.errors import StudpredError
 from studpred.reporting.files import replace_file
+from studpred.reporting.sheets import CONTACT_COLUMNS, refuse_if_filled_in
 from studpred.reporting.tables import EVERYONE, Scope, read_columns, select_rows
 from studpred.warehouse.database import Database
 
@@ -22,16 +24,28 @@ if TYPE_CHECKING:
 EXCEL_ROWS = 1_048_575  # below the header
 # Text that already starts with apostrophes gets one more, so that taking one away always restores it.
 FORMULA_START = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
-# Left empty for advisers to fill in, and read back by `studpred import contacts`.
-CONTACT_COLUMNS = ["contact_date", "contact_note"]
-SORT_COLUMNS = ("source", "dataset", "family", "term_code", "course_code", "student_id", "outcome", "as_of")
+# The lists that staff work through. Beside each name they get room for a contact, and at the end the earlier ones.
+CONTACT_SHEETS = ("student_watchlist", "student_overview")
+EARLIER_COLUMNS = ["follow_up_due", "earlier_contacts"]
+SORT_COLUMNS = (
+    *("source", "dataset", "family", "term_code", "course_code", "student_id", "outcome", "as_of"),
+    *("contact_date", "contact_id", "contact_kind"),
+)
 EXCEL_WIDTHS = {
     "reasons": 70,
     "drivers": 70,
     "explanation": 70,
     "contact_note": 40,
+    "earlier_contacts": 60,
+    "finding": 70,
+    "caveat": 70,
     "note": 30,
     "message": 50,
+}
+KIND_CHOICES = {
+    "validate": "list",
+    "source": list(CONTACT_KINDS),
+    "input_message": "Choose tried if there was no answer. Left empty, it means reached.",
 }
 
 
@@ -41,17 +55,20 @@ def export_table(warehouse: Database, table: str, path: Path, scope: Scope = EVE
     if table not in tables:
         raise StudpredError(f"There is no reporting table called {table!r}. Choose from {', '.join(tables)}.")
     names = [column.name for column in tables[table]]
+    if table in CONTACT_SHEETS:
+        names += EARLIER_COLUMNS
     columns: list[sql.Composable] = [sql.Identifier(name) for name in names]
     order = [name for name in SORT_COLUMNS if name in names] or names
-    if "adviser_rank" in names:
+    if table in CONTACT_SHEETS:
         order = ["rank", "student_id"]
-    if table == "student_watchlist":
         beside_name = names.index("full_name") + 1
         names[beside_name:beside_name] = CONTACT_COLUMNS
         columns[beside_name:beside_name] = [sql.NULL] * len(CONTACT_COLUMNS)
 
     with warehouse.transaction(is_snapshot=True):
         rows = select_rows(warehouse, scope)[table]
+        if table in CONTACT_SHEETS:
+            rows = sql.SQL(warehouse.render("reporting/contacts:add_to_students", students=rows))
         if _is_excel(path):
             _require_room(warehouse.fetch_value("reporting/tables:count", rows=rows, limit=EXCEL_ROWS + 1))
         statement = warehouse.render(
@@ -90,7 +107,10 @@ def _require_room(row_count: int) -> None:
 
 def _write_rows(names: list[str], rows: Iterable[Sequence[Any]], path: Path) -> int:
     with replace_file(path) as draft:
-        return (_write_excel if _is_excel(path) else _write_csv)(names, rows, draft)
+        row_count = (_write_excel if _is_excel(path) else _write_csv)(names, rows, draft)
+        # Last of all, since someone may have saved the old file while the new one was being written.
+        refuse_if_filled_in(path)
+    return row_count
 
 
 def _write_csv(names: list[str], rows: Iterable[Sequence[Any]], path: Path) -> int:
@@ -125,12 +145,16 @@ def _write_excel(names: list[str], rows: Iterable[Sequence[Any]], path: Path) ->
             for pattern in ("@", "0.000", "yyyy-mm-dd", "yyyy-mm-dd hh:mm")
         )
         heading = book.add_format({"bold": True, "bg_color": "#E8EDF4", "bottom": 1})
+        # So that an id typed into a new row keeps its zeros, and a note is never taken for a formula.
+        typed_formats = {"student_id": text, "contact_note": text, "contact_date": day, "follow_up_date": day}
         for column, name in enumerate(names):
             width = EXCEL_WIDTHS.get(
                 name, 26 if name.endswith(("_name", "_title")) else max(len(name) + 4, 12)
             )
-            sheet.set_column(column, column, width, {"contact_date": day, "contact_note": text}.get(name))
+            sheet.set_column(column, column, width, typed_formats.get(name))
             sheet.write_string(0, column, name, heading)
+            if name == "contact_kind" and "contact_note" in names:
+                sheet.data_validation(1, column, EXCEL_ROWS, column, KIND_CHOICES)
         row_count = 0
         for row_count, row in enumerate(rows, start=1):
             for column, value in enumerate(row):

@@ -9,7 +9,9 @@ from typing import Self
 from pydantic import Field, ValidationError, model_validator
 
 from studpred.errors import StudpredError
+from studpred.settings.audit import Audit
 from studpred.settings.campus import Campus, Grading, Probation
+from studpred.settings.delivery import Delivery
 from studpred.settings.moodle import Moodle
 from studpred.settings.operations import Operations
 from studpred.settings.outlook import Outlook
@@ -36,6 +38,8 @@ class Settings(Section):
     outlook: Outlook = Outlook()
     training: Training = Training()
     watchlist: Watchlist = Watchlist()
+    delivery: Delivery = Delivery()
+    audit: Audit = Audit()
     retention: Retention = Retention()
     operations: Operations = Operations()
 

@@ -1,13 +1,9 @@
 """The watchlist's rules, as docs/registry.md states them."""
 
-from datetime import date
-
 import numpy as np
-import pandas as pd
 import pytest
 
-from studpred.errors import StudpredError
-from studpred.pipeline.publish import publish, record_contacts
+from studpred.pipeline.publish import publish
 from tests.reporting.scores import NIGHT, enrol, on_day, publish_risks, read_column, store_other_families
 from tests.support import query
 
@@ -16,12 +12,6 @@ def read_list(warehouse):
     return [
         row[0] for row in query(warehouse, "SELECT student_id FROM reporting.student_watchlist ORDER BY rank")
     ]
-
-
-def record(warehouse, *contacts):
-    return record_contacts(
-        warehouse, pd.DataFrame(contacts, columns=["student_id", "contact_date", "contact_note"])
-    )
 
 
 def test_each_adviser_gets_their_most_urgent_students_up_to_capacity(warehouse):
@@ -100,31 +90,12 @@ def test_a_new_term_starts_afresh(warehouse):
 def test_a_contacted_student_gives_up_their_place_for_a_while(warehouse):
     risks = {"a": 0.9, "b": 0.6}
     enrol(warehouse, dict.fromkeys(risks, "ann"))
-    record(warehouse, ("a", on_day(2), "Phoned"))
+    query(warehouse, "INSERT INTO reporting.contacts VALUES ('a', %s)", on_day(2))
     for day, listed, since in [(0, "a", 0), (2, "b", 2), (15, "b", 2), (16, "a", 16)]:
         publish_risks(warehouse, on_day(day), risks, adviser_capacity=1)
         assert read_column(warehouse, "student_watchlist", "listed_since") == {listed: on_day(since)}
     assert read_column(warehouse, "student_watchlist", "flagged_since") == {"a": NIGHT}
     assert read_column(warehouse, "student_watchlist", "last_contact_date") == {"a": on_day(2)}
-
-
-def test_recording_contacts_again_loses_and_repeats_nothing(warehouse):
-    enrol(warehouse, dict.fromkeys("ab", "ann"))
-    contacts = [("a", NIGHT, "Phoned"), ("b", NIGHT, None), ("b", None, None)]
-    assert (record(warehouse, *contacts), record(warehouse, *contacts)) == (2, 0)
-    assert record(warehouse, ("a", NIGHT, "Met"), ("b", NIGHT, "Wrote")) == 2
-    assert record(warehouse, ("a", NIGHT, None)) == 0
-    assert read_column(warehouse, "contacts", "contact_note") == {"a": "Phoned\nMet", "b": "Wrote"}
-
-
-@pytest.mark.parametrize(
-    ("contact", "cause"), [(("7", NIGHT, None), "leading zeros"), (("007", date(2205, 1, 1), None), "future")]
-)
-def test_one_bad_contact_refuses_them_all(warehouse, contact, cause):
-    enrol(warehouse, {"007": "ann"})
-    with pytest.raises(StudpredError, match=cause):
-        record(warehouse, ("007", NIGHT, "Phoned"), contact)
-    assert not read_column(warehouse, "contacts", "contact_date")
 
 
 def test_students_who_left_or_opted_out_are_left_out(warehouse):
