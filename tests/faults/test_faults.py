@@ -2,7 +2,9 @@
 
 import pytest
 
+from studpred.warehouse.database import Database
 from tests.faults.traps import pause_step, poll_as_reader, trap_writes
+from tests.support import query
 
 pytestmark = pytest.mark.slow
 at_each_write = pytest.mark.parametrize(
@@ -34,6 +36,10 @@ def test_kill(night, create_database, step, table):
 @at_each_write
 def test_postgres_restarts(night, server, create_database, step, table):
     url = create_database(night.before[step])
+    # PostgreSQL copies a template's sequences as if their next values were logged already. A crash before the
+    # next checkpoint would then give those values out twice, which no warehouse built in place can suffer.
+    with Database(server.build_url("postgres", user="postgres")) as superuser:
+        query(superuser, "CHECKPOINT")
     with poll_as_reader(url):
         with pause_step(night, step, url, table) as process:
             server.stop("immediate")
