@@ -1,15 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint bench postgres browser redis
+.PHONY: demo test test-slow lint bench postgres browser redis proxies
 
 demo: .venv/installed postgres
 	@$(BIN)/studpred demo
 
-test: .venv/installed-dev postgres browser
+test: .venv/installed-dev postgres browser proxies
 	$(BIN)/pytest -n 2 --dist loadfile
 
-test-slow: .venv/installed-dev .venv/installed-celery postgres redis
+test-slow: .venv/installed-dev .venv/installed-celery postgres browser redis proxies
 	$(BIN)/pytest -m slow
 
 lint: .venv/installed-dev
@@ -21,7 +21,8 @@ bench: .venv/installed-bench postgres
 	$(BIN)/python -m benchmarks.pipeline
 
 .venv/installed: pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "studpred needs Python 3.11 or later: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(None if (3, 11) <= sys.version_info < (3, 15) else "studpred needs Python 3.11 to 3.14. Name one: make PYTHON=python3.13")'
+	@$(PYTHON) -c 'import platform, sys; sys.exit(None if (sys.platform, platform.machine()) != ("darwin", "x86_64") else "PyTorch has no build for an Intel Mac, or for an Intel Python on Apple silicon. Use docker-compose.yml: see docs/deployment.md.")'
 	@echo "Installing studpred into .venv; the first time takes a few minutes."
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install -qq --disable-pip-version-check -c constraints.txt -e .
@@ -34,7 +35,7 @@ bench: .venv/installed-bench postgres
 # Installs a Debian package where that needs no password, and otherwise says what to run.
 define install
 { sudo=$$([ "$$(id -u)" = 0 ] || echo sudo -n); command -v apt-get >/dev/null && $$sudo apt-get update -qq \
-&& $$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y $(1); } \
+&& $$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $(1); } \
 || { echo "Install $(1) with 'sudo apt-get install $(1)' or 'brew install $(2)', then run make again."; exit 1; }
 endef
 
@@ -47,3 +48,8 @@ browser:
 
 redis:
 	@command -v redis-server >/dev/null || $(call install,redis-server,redis)
+
+# Debian keeps these in /usr/sbin, which only root has on PATH.
+proxies:
+	@PATH=$$PATH:/usr/sbin command -v pgbouncer >/dev/null || $(call install,pgbouncer,pgbouncer)
+	@PATH=$$PATH:/usr/sbin command -v nginx >/dev/null || $(call install,nginx,nginx)

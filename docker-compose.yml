@@ -9,7 +9,6 @@ x-healthcheck: &healthcheck
 
 x-airflow-environment: &airflow-environment
   AIRFLOW__CORE__EXECUTOR: CeleryExecutor
-  AIRFLOW__CORE__EXECUTION_API_SERVER_URL: http://api-server:8080/execution/
   AIRFLOW__CORE__FERNET_KEY: ${FERNET_KEY:?}
   AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION: "false"
   AIRFLOW__CORE__LOAD_EXAMPLES: "false"
@@ -17,9 +16,9 @@ x-airflow-environment: &airflow-environment
   AIRFLOW__DATABASE__SQL_ALCHEMY_CONN: postgresql+psycopg2://airflow:${AIRFLOW_DATABASE_PASSWORD:?}@postgres:5432/airflow
   AIRFLOW__CELERY__RESULT_BACKEND: db+postgresql+psycopg2://airflow:${AIRFLOW_DATABASE_PASSWORD:?}@postgres:5432/airflow
   AIRFLOW__CELERY__BROKER_URL: redis://:${REDIS_PASSWORD:?}@redis:6379/0
-  # Each task takes the worker's cores divided by this, so keep it at or below their number.
+  # Each task computes on one core, so keep this at or below a worker's number of them.
   AIRFLOW__CELERY__WORKER_CONCURRENCY: ${WORKER_CONCURRENCY:-2}
-  AIRFLOW__API__BASE_URL: ${BASE_URL:-http://localhost:8080}
+  AIRFLOW__API__BASE_URL: ${BASE_URL:-http://localhost:${UI_PORT:-8080}}
   AIRFLOW__API__ENABLE_SWAGGER_UI: "false" # it loads scripts from another host
   AIRFLOW__API__SECRET_KEY: ${API_SECRET:?}
   AIRFLOW__API_AUTH__JWT_SECRET: ${JWT_SECRET:?}
@@ -38,7 +37,12 @@ x-airflow: &airflow
     - path: sources.env
       required: false
   volumes:
-    - ./settings:/settings:ro
+    - type: bind
+      source: ./settings
+      target: /settings
+      read_only: true
+      bind:
+        create_host_path: false
     # Only so that the UI can show logs. No task reads a file that another wrote.
     - logs:/home/studpred/airflow/logs
   depends_on:
@@ -61,7 +65,8 @@ services:
       AIRFLOW_DATABASE_PASSWORD: ${AIRFLOW_DATABASE_PASSWORD:?}
       WAREHOUSE_PASSWORD: ${WAREHOUSE_PASSWORD:?}
     ports:
-      - 127.0.0.1:5432:5432
+      # Not 5432, which a PostgreSQL on the host will have taken.
+      - 127.0.0.1:${WAREHOUSE_PORT:-15432}:5432
     volumes:
       - databases:/var/lib/postgresql/data
       - ./sql/deployment/databases.sql:/docker-entrypoint-initdb.d/databases.sql:ro
@@ -86,8 +91,11 @@ services:
   prepare:
     <<: *airflow
     restart: "no"
+    # With missing or mistaken settings there would be no DAGs, yet every service would be healthy.
     command: >-
-      sh -c 'airflow db migrate
+      sh -c 'test -r "$$STUDPRED_CONFIG"
+      || { echo "Put studpred.toml in settings/, beside docker-compose.yml, readable by all." >&2; exit 1; };
+      airflow db migrate && airflow dags list-import-errors --local
       && airflow pools set studpred_sources ${SOURCE_SLOTS:-2} "Tasks that read the source databases"'
     depends_on:
       postgres:
@@ -98,15 +106,20 @@ services:
     # Left to itself, Airflow would make up a password and log it.
     command: >-
       sh -c 'umask 077 && printf "{\"admin\": \"%s\"}" "$$ADMIN_PASSWORD"
-      > "$$AIRFLOW_HOME/simple_auth_manager_passwords.json.generated" && exec airflow api-server'
+      > "$$AIRFLOW_HOME/simple_auth_manager_passwords.json.generated" && exec airflow api-server --proxy-headers'
     environment:
       <<: *airflow-environment
       ADMIN_PASSWORD: ${ADMIN_PASSWORD:?}
+      # A proxy on the host arrives from Docker's gateway, whose address varies. Nothing further off can reach the port.
+      FORWARDED_ALLOW_IPS: "*"
     ports:
-      - 127.0.0.1:8080:8080
+      - 127.0.0.1:${UI_PORT:-8080}:8080
     healthcheck:
       <<: *healthcheck
-      test: python -c 'import urllib.request; urllib.request.urlopen("http://api-server:8080/api/v2/version")'
+      # The address that workers use.
+      test: >-
+        python -c 'import sys, urllib.request; urllib.request.urlopen(sys.argv[1] + "health")'
+        "$$(python -m studpred.local.execution_url http://api-server:8080)"
 
   scheduler:
     <<: *airflow
@@ -126,7 +139,8 @@ services:
     <<: *airflow
     # A new PID file each time, since one left by a killed worker would stop the restarted container.
     command: >-
-      sh -c 'exec airflow celery worker --skip-serve-logs --celery-hostname "$$HOSTNAME" --pid "$$(mktemp -u)"'
+      sh -c 'export AIRFLOW__CORE__EXECUTION_API_SERVER_URL="$$(python -m studpred.local.execution_url http://api-server:8080)"
+      && exec airflow celery worker --skip-serve-logs --celery-hostname "$$HOSTNAME" --pid "$$(mktemp -u)"'
     deploy:
       replicas: ${WORKERS:-2}
     # A task that is cut short all the same is retried.

@@ -47,8 +47,11 @@ def find_free_port(preferred: int = 0) -> int:
 
 
 @cache
-def find_programs() -> Path:
-    """The folder of `initdb`. Debian and Red Hat keep it off PATH."""
+def find_programs(version: str | None = None) -> Path:
+    """The folder of `initdb`, of that major version if it is packaged. Debian and Red Hat keep it off PATH."""
+    for folder in (Path(f"/usr/lib/postgresql/{version}/bin"), Path(f"/usr/pgsql-{version}/bin")):
+        if (folder / "initdb").exists():
+            return folder
     if on_path := shutil.which("initdb"):
         return Path(on_path).resolve().parent
     packaged = [*Path("/usr/lib/postgresql").glob("*/bin/initdb"), *Path("/usr").glob("pgsql-*/bin/initdb")]
@@ -173,8 +176,10 @@ class EmbeddedPostgres:
             os.chown(path, self._account.pw_uid, self._account.pw_gid)
 
     def _run(self, program: str, *arguments: str | Path, check: bool = True) -> int:
+        # A newer PostgreSQL may have been installed since, and cannot open an older one's files.
+        version = (self.data / "PG_VERSION").read_text().strip() if self.data.exists() else None
         result = subprocess.run(
-            [find_programs() / program, *arguments],
+            [find_programs(version) / program, *arguments],
             capture_output=True,
             text=True,
             cwd="/",

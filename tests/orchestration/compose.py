@@ -21,13 +21,18 @@ COMPOSE_FILE = Path(__file__).parents[2] / "docker-compose.yml"
 
 
 class Compose:
-    def __init__(self, folder, postgres, overrides):
-        """`postgres` is a new, running server. It stands in for the postgres image."""
+    def __init__(self, folder, postgres, overrides, **variables):
+        """`postgres` is a new, running server. It stands in for the postgres image. `variables` are those of `.env`."""
         self.folder, self.postgres = folder, postgres
         text = COMPOSE_FILE.read_text()
-        self.secrets = {name: secrets.token_hex(32) for name in re.findall(r"\$\{(\w+):\?", text)}
-        self.secrets["FERNET_KEY"] = base64.urlsafe_b64encode(secrets.token_bytes(32)).decode()
-        text = re.sub(r"\$\{(\w+):[?-](.*?)\}", lambda mark: self.secrets.get(mark[1], mark[2]), text)
+        self.variables = {
+            name: secrets.token_hex(32) for name in re.findall(r"\$\{(\w+):\?", text)
+        } | variables
+        self.variables["FERNET_KEY"] = base64.urlsafe_b64encode(secrets.token_bytes(32)).decode()
+        for _ in ("inner", "outer"):
+            text = re.sub(
+                r"\$\{(\w+):[?-]([^${}]*)\}", lambda mark: self.variables.get(mark[1], mark[2]), text
+            )
         self.ports = {
             "postgres:5432": (postgres.folder / "port").read_text(),
             "redis:6379": find_free_port(),
@@ -40,6 +45,7 @@ class Compose:
         )
         text = text.replace("redis-cli", f"redis-cli -p {self.ports['redis:6379']}")
         self.services = yaml.safe_load(text.replace("$$", "$"))["services"]
+        self.base_url = self.services["api-server"]["environment"]["AIRFLOW__API__BASE_URL"]
         self.overrides = {
             # What the Dockerfile provides.
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
@@ -75,4 +81,7 @@ class Compose:
 
     def is_healthy(self, name, service):
         check = self.services[name]["healthcheck"]["test"]
-        return subprocess.run(check, shell=True, env=service.environment, cwd=service.folder).returncode == 0
+        result = subprocess.run(
+            check, shell=True, env=service.environment, cwd=service.folder, capture_output=True
+        )
+        return result.returncode == 0
