@@ -11,7 +11,9 @@ from psycopg2.extensions import make_dsn, parse_dsn
 
 from studpred.errors import StudpredError
 from studpred.local.postgres import find_programs
+from studpred.reporting.rules import apply_rules
 from studpred.warehouse.database import SCHEMA_LOCK, Database
+from studpred.warehouse.migrations import migrate
 
 
 def back_up(warehouse: Database, path: Path) -> None:
@@ -25,11 +27,14 @@ def back_up(warehouse: Database, path: Path) -> None:
 
 
 def restore(warehouse: Database, path: Path) -> None:
-    """All of the dump or none, and never over a warehouse."""
+    """All of the dump or none, and never over a warehouse. One from an older studpred is then upgraded."""
     with path.open("rb") as dump, warehouse.lock(SCHEMA_LOCK):
         if warehouse.fetch_value("warehouse/migrations:exists"):
             raise StudpredError("That database already holds a warehouse. Restore into an empty one.")
-        _run("pg_restore", warehouse, "--no-owner", "--single-transaction", given=dump)
+        _run("pg_restore", warehouse, "--no-owner", "--no-acl", "--single-transaction", given=dump)
+        migrate(warehouse)
+        # Made afresh, since the dump's own grants would fail on a server that lacks one of their logins.
+        apply_rules(warehouse)
 
 
 def _run(program: str, warehouse: Database, *arguments: str, given: IO[bytes] | None = None) -> None:
