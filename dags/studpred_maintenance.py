@@ -13,11 +13,13 @@ safe. It is also the alarm for a `studpred_nightly` that has been left paused.
 
 from datetime import timedelta
 
-from airflow.sdk import DAG, chain
+from airflow.sdk import DAG
 
 from studpred.orchestration import SOURCE_POOL
-from studpred.orchestration.runs import build_dag_options, build_timetable, finish, start
+from studpred.orchestration.finish import Finish
+from studpred.orchestration.runs import build_dag_options, build_timetable, run_in_order, start
 from studpred.orchestration.step import Step
+from studpred.pipeline import steps
 from studpred.pipeline.tasks import load_deployment_settings
 
 settings = load_deployment_settings()
@@ -26,8 +28,8 @@ options = build_dag_options(settings, longest_run=timedelta(hours=22))
 
 with DAG("studpred_maintenance", schedule=schedule, doc_md=__doc__, **options) as dag:
     plan = start()
-    chain(
-        Step(task_id="reconcile", steps=["reconcile:reconcile"], plan=plan, pool=SOURCE_POOL),
-        Step(task_id="apply_retention", steps=["retention:apply_retention"], plan=plan),
-        finish(plan),
+    run_in_order(
+        Step(task_id="reconcile", steps=[steps.reconcile], plan=plan, pool=SOURCE_POOL),
+        Step(task_id="apply_retention", steps=[steps.apply_retention], plan=plan),
+        Finish(plan=plan),
     )

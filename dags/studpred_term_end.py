@@ -8,8 +8,8 @@ reason, and its task stays green.
 | Red task | Means | Do |
 | --- | --- | --- |
 | `grade` | `reporting.model_performance` was not updated. Training goes on | See its log; rerun |
-| `retrain` | That family's training or rescoring failed. A serving version stays | See its log; rerun |
-| `retrain_early_warning` | The same, for the risk itself | See its log; rerun |
+| `retrain_early_warning` | Its training or rescoring failed. A serving version stays | See its log; rerun |
+| `retrain` | The same, for another family | See its log; rerun |
 | `publish` | Readers still see the previous list, whole and dated | See its log; rerun |
 | `finish` | A task above failed, or the list is stale. Its log and the alert say which | `studpred status` |
 
@@ -19,12 +19,14 @@ A failed training is not tried again on later nights: trigger this DAG once the 
 from datetime import timedelta
 from typing import Any
 
-from airflow.sdk import DAG, chain
+from airflow.sdk import DAG
 
 from studpred.models import EARLY_WARNING, FAMILY_NAMES, MODEL_NAMES
 from studpred.orchestration import TERM_END
-from studpred.orchestration.runs import UNSEEN_RESULTS, build_dag_options, finish, start
+from studpred.orchestration.finish import Finish
+from studpred.orchestration.runs import UNSEEN_RESULTS, build_dag_options, run_in_order, start
 from studpred.orchestration.step import BY_NAME, Step
+from studpred.pipeline import steps
 from studpred.pipeline.tasks import load_deployment_settings
 
 settings = load_deployment_settings()
@@ -35,14 +37,15 @@ with DAG(TERM_END, schedule=[UNSEEN_RESULTS], doc_md=__doc__, **options) as dag:
     plan = start()
     # One task trains and rescores, because each task spends seconds loading torch.
     retrain: dict[str, Any] = {
-        "steps": ["train:train_family", "score:score_family"],
+        "steps": [steps.train, steps.score],
         "plan": plan,
         "execution_timeout": training_timeout,
     }
-    chain(
-        Step(task_id="grade", steps=["performance:grade_published"], plan=plan),
-        Step.partial(task_id="retrain", **retrain, **BY_NAME).expand(name=list(FAMILY_NAMES)),
+    run_in_order(
+        Step(task_id="grade", steps=[steps.grade], plan=plan),
+        # Other families may read its risks.
         Step(task_id="retrain_early_warning", name=EARLY_WARNING, **retrain),
-        Step(task_id="publish", steps=["publish:publish"], plan=plan),
-        finish(plan),
+        Step.partial(task_id="retrain", **retrain, **BY_NAME).expand(name=list(FAMILY_NAMES)),
+        Step(task_id="publish", steps=[steps.publish], plan=plan),
+        Finish(plan=plan, publishes_again=True),
     )

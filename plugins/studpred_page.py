@@ -1,44 +1,77 @@
-"""The studpred page in the Airflow UI: sources, serving models and drift. It shows nothing on any one student."""
+"""The studpred page in the Airflow UI: the last runs, sources, models and drift. It names no student."""
 
+from base64 import b64encode
+from hashlib import sha256
 from typing import Any, ClassVar
+from urllib.parse import urlencode
 
-import psycopg2
+from airflow.api_fastapi.app import get_cookie_path
 from airflow.api_fastapi.core_api.security import requires_authenticated
 from airflow.plugins_manager import AirflowPlugin
-from fastapi import Depends, FastAPI, Request
-from fastapi.responses import HTMLResponse
+from fastapi import Depends, FastAPI, HTTPException, Request
+from fastapi.exception_handlers import http_exception_handler
+from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
-from studpred.errors import StudpredError
-from studpred.pipeline.tasks import describe_failure, open_deployment
-from studpred.reporting.health import Health, read_health
-from studpred.reporting.health_page import render_health_page
+from studpred.pipeline.failures import report_failure
+from studpred.pipeline.tasks import open_deployment
+from studpred.reporting.health import read_health
+from studpred.reporting.health_page import label_card, render_health_page, render_notice, templates
+from studpred.warehouse.waits import Patience
 
+# Someone is waiting at the page.
+PATIENCE = Patience(step_seconds=3, outsider_seconds=3)
+# The one script that a page may run. It is added here, so that a stored card holds none.
+SCRIPT = templates.get_template("follow_airflow.js").render()
+SCRIPT_DIGEST = b64encode(sha256(SCRIPT.encode()).digest()).decode()
 HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'",
+    "Content-Security-Policy": f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{SCRIPT_DIGEST}'",
     "Cache-Control": "no-store",
 }
 # A plugin's routes are public unless it guards them, and no guard covers FastAPI's own documentation routes.
 app = FastAPI(dependencies=[Depends(requires_authenticated())], openapi_url=None)
 
 
+def respond(page: str, status_code: int = 200) -> HTMLResponse:
+    return HTMLResponse(page.replace("</head>", f"<script>{SCRIPT}</script></head>", 1), status_code, HEADERS)
+
+
 @app.get("/")
 def show_health() -> HTMLResponse:
-    with open_deployment() as (warehouse, settings):
-        page = render_health_page(read_health(warehouse, settings), settings.campus.name)
-    return HTMLResponse(page, headers=HEADERS)
+    try:
+        with open_deployment() as (warehouse, settings):
+            warehouse.limit_waits(PATIENCE)
+            page = render_health_page(read_health(warehouse, settings), settings.campus.name)
+    except Exception as error:
+        headline = "Cannot tell how the last run went, or what is published."
+        return respond(render_notice(headline, report_failure(error)), 503)
+    return respond(page)
 
 
 @app.get("/cards/{version_id}")
 def show_card(version_id: int) -> HTMLResponse:
-    with open_deployment() as (warehouse, _):
-        card = warehouse.fetch_value("models/store:read_card", version_id=version_id)
-    return HTMLResponse(card or "There is no such model version.", 200 if card else 404, HEADERS)
+    headline = f"Cannot show the card of version {version_id}."
+    try:
+        with open_deployment() as (warehouse, _):
+            warehouse.limit_waits(PATIENCE)
+            found = warehouse.fetch("reporting/health:card", version_id=version_id)
+    except Exception as error:
+        return respond(render_notice(headline, report_failure(error), home="../"), 503)
+    if not found or not found[0].card_html:
+        return respond(render_notice(headline, "There is no such card.", home="../"), 404)
+    page = label_card(found[0].card_html, version_id, is_serving=found[0].is_serving, home="../")
+    return respond(page)
 
 
-@app.exception_handler(StudpredError)
-@app.exception_handler(psycopg2.Error)
-def show_failure(_: Request, error: Exception) -> HTMLResponse:
-    return HTMLResponse(render_health_page(Health([describe_failure(error)])), 503, HEADERS)
+@app.exception_handler(HTTPException)
+async def lead_to_sign_in(request: Request, error: HTTPException) -> Response:
+    """A browser is sent to sign in, and then back. Programs get the status code."""
+    is_browser = "text/html" in request.headers.get("accept", "")
+    is_signed_out = error.status_code == 401 or error.detail == "Invalid JWT token"
+    if is_browser and is_signed_out:
+        return RedirectResponse(
+            f"{get_cookie_path()}api/v2/auth/login?{urlencode({'next': request.url.path})}"
+        )
+    return await http_exception_handler(request, error)
 
 
 class StudpredPlugin(AirflowPlugin):

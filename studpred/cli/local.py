@@ -1,5 +1,6 @@
 """Commands that run Airflow on this machine."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -25,14 +26,14 @@ def demo(
     """Simulate a campus, run the DAGs on a real Airflow, and show the results."""
     from studpred.local.demo import run_demo
 
-    with run_demo(find_home() / "demo") as shown:
+    with run_demo(find_home() / "demo", is_scheduled=serve) as shown:
         console.print()
         _print_watchlist(shown.warehouse)
         _print_backtests(shown.warehouse)
         console.print("Every student and figure above is simulated. Your own warehouse was not touched.")
         console.print(f"Report: {shown.report}")
         if serve:
-            _serve(shown.airflow, f"Warehouse: psql {shown.warehouse.url}")
+            _serve(shown.airflow, f"Warehouse: psql {shown.warehouse.url}", shown.keep_up)
 
 
 @app.command()
@@ -61,12 +62,13 @@ def airflow(
                 _serve(running, f"Schedule:  each night at {at}")
 
 
-def _serve(running: "Airflow", remark: str) -> None:
+def _serve(running: "Airflow", remark: str, tend: Callable[[], None] = lambda: None) -> None:
     with suppress(KeyboardInterrupt):
         console.print(f"\nAirflow:   {running.url}\nLogin:     {running.user} / {running.password}")
         console.print(f"{remark}\nPress Ctrl-C to stop.")
         while True:
             running.pause()
+            tend()
 
 
 def _print_watchlist(warehouse: Database) -> None:

@@ -146,10 +146,12 @@ def card(
     output: Annotated[Path | None, typer.Option(dir_okay=False, help="The HTML file to write.")] = None,
 ) -> None:
     """Write a version's model card."""
+    from studpred.reporting.health_page import label_card
+
     with open_session() as (warehouse, _):
         html = warehouse.fetch_value("models/store:read_card", version_id=version)
     if html is None:
         raise StudpredError(f"There is no model version {version}. See `studpred models list`.")
     output = output or Path(f"studpred-model-{version}.html")
-    output.write_text(html, encoding="utf-8")
+    output.write_text(label_card(html, version), encoding="utf-8")
     console.print(f"Wrote {output}")

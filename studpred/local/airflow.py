@@ -9,7 +9,7 @@ import secrets
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,7 +47,10 @@ def start_airflow(
     is_scheduled: bool = False,
 ) -> Iterator[Airflow]:
     """Runs Airflow in `folder` for the length of the block, with `environment` added to ours."""
-    with claim_site(folder) as site, run_services(site, environment, services, is_scheduled) as airflow:
+    with (
+        claim_site(folder) as site,
+        run_services(site, environment, services, is_scheduled, is_lasting=is_scheduled) as airflow,
+    ):
         yield airflow
 
 
@@ -75,21 +78,22 @@ def run_services(
     environment: Mapping[str, str],
     services: Sequence[str] = ALL_SERVICES,
     is_scheduled: bool = False,
+    is_lasting: bool = False,
+    meanwhile: Callable[[], None] = lambda: None,
 ) -> Iterator[Airflow]:
-    """A scheduled Airflow keeps its history.
+    """A lasting Airflow keeps its history and its port. Any other starts blank, so that no interrupted run creeps in.
 
-    Any other starts blank and runs only what it is told to, so that neither the real yesterday nor an
-    interrupted run creeps in.
+    Unless it is scheduled, it runs only what it is told to. `meanwhile` is called while it starts.
     """
     logger.info("Starting Airflow")
     home = site.folder / "home"
-    if not is_scheduled:
+    if not is_lasting:
         site.server.drop_database(METADATA_DATABASE)
         shutil.rmtree(home, ignore_errors=True)
     home.mkdir(mode=0o700, exist_ok=True)
     keys = _load_secrets(home)
-    port = find_free_port(8080 if is_scheduled else 0)
-    options = _choose_options(site.server.create_database(METADATA_DATABASE), port, keys, is_scheduled)
+    port = find_free_port(8080 if is_lasting else 0)
+    options = _choose_options(site.server.create_database(METADATA_DATABASE), port, keys, is_lasting)
     ours = {
         "AIRFLOW_HOME": str(home),
         "STUDPRED_SCHEDULE": "on" if is_scheduled else "off",
@@ -116,6 +120,7 @@ def run_services(
         print(guard.pid, file=site.service_lock, flush=True)
         url = f"http://127.0.0.1:{port}"
         airflow = Airflow(url, USER, keys["password"], log_file, lambda: guard.poll() is None)
+        meanwhile()
         airflow.log_in()
         if "dag-processor" in services:
             airflow.prepare_dags()
@@ -155,11 +160,11 @@ def _write_private(path: Path, values: dict[str, str]) -> None:
 
 
 def _choose_options(
-    metadata_url: str, port: int, keys: dict[str, str], is_scheduled: bool
+    metadata_url: str, port: int, keys: dict[str, str], is_lasting: bool
 ) -> dict[str, object]:
     return {
         "core.executor": "LocalExecutor",
-        # More than four would not help: there are four families, and a task may need gigabytes.
+        # More than four would hardly help: families are few, and a task may need gigabytes.
         "core.parallelism": min(max(os.cpu_count() or 1, 2), 4),
         "core.dags_folder": find_bundled("dags"),
         "core.plugins_folder": find_bundled("plugins"),
@@ -169,8 +174,8 @@ def _choose_options(
         "core.simple_auth_manager_users": f"{USER}:admin",
         "core.fernet_key": keys["fernet"],
         "core.execution_api_server_url": f"http://127.0.0.1:{port}/execution/",
-        # Someone is waiting at the terminal for an unscheduled run.
-        "core.default_task_retry_delay": 300 if is_scheduled else 5,
+        # Someone is waiting at the terminal for any other.
+        "core.default_task_retry_delay": 300 if is_lasting else 5,
         "core.dagbag_import_timeout": 120,
         "database.sql_alchemy_conn": metadata_url.replace("postgresql://", "postgresql+psycopg2://"),
         "api.host": "127.0.0.1",
@@ -182,7 +187,7 @@ def _choose_options(
         "dag_processor.parsing_processes": 1,
         "dag_processor.min_file_process_interval": 300,
         "dag_processor.dag_file_processor_timeout": 180,
-        "scheduler.scheduler_idle_sleep_time": 1 if is_scheduled else 0.5,
+        "scheduler.scheduler_idle_sleep_time": 1 if is_lasting else 0.5,
         # Picks up soon the tasks that a restart cut short.
         "scheduler.orphaned_tasks_check_interval": 60,
         # Training keeps every core busy, and the API server must not seem dead meanwhile.

@@ -1,16 +1,17 @@
-"""What every studpred DAG has in common: its options, its first task and its last."""
+"""What every studpred DAG has in common: its options, its order and its first task."""
 
 import os
 from datetime import date, timedelta
+from itertools import combinations
 from typing import Any
 
 from airflow.sdk import Asset, Context, CronTriggerTimetable, Param, get_current_context, task
 from airflow.sdk.exceptions import AirflowFailException
 
 from studpred.errors import StudpredError
-from studpred.orchestration import ANNOUNCEMENT, OUTCOME_KEY, TERM_END
+from studpred.orchestration import OUTCOME_KEY
 from studpred.orchestration.alerts import TIMED_OUT, list_notifiers, send_alert
-from studpred.pipeline.tasks import describe_failure, load_deployment_settings, open_deployment
+from studpred.pipeline.tasks import load_deployment_settings
 from studpred.settings import Settings
 
 # Its events carry the `as_of` of the night that found the results.
@@ -18,15 +19,13 @@ UNSEEN_RESULTS = Asset("studpred_unseen_results")
 AS_OF = Param(
     None,
     type=["null", "string"],
-    format="date",
-    title="As of",
+    # Said at the top level, this would give a date picker, which reads 03/19/25 as the year 25 and an
+    # impossible date as none. Here it checks what was typed into a plain box.
+    allOf=[{"format": "date", "description": "Write a real date as YYYY-MM-DD."}],
+    title="As of (YYYY-MM-DD)",
     description="Use what was known by the end of this campus day. Leave it empty for yesterday.",
 )
 RETRIES = 2
-WHAT_TO_DO = (
-    "Mend the cause, then trigger the DAG again: a rerun is always safe. `studpred status` shows each source "
-    "and model. Whatever could not be updated keeps its last good predictions, with their date."
-)
 
 
 def build_timetable(settings: Settings, weekday: str = "*", hours_later: int = 0) -> Any:
@@ -63,9 +62,10 @@ def _alert_if_timed_out(context: Any) -> None:
         send_alert(load_deployment_settings().operations, context, TIMED_OUT)
 
 
-def _alert_of_failure(context: Any) -> None:
-    text = str(context.get("exception") or f"The run's last task was killed. {WHAT_TO_DO}")
-    send_alert(load_deployment_settings().operations, context, text)
+def run_in_order(*tasks: Any) -> None:
+    """Each waits for all before it, not only the last, so that any of them can be cleared and keep its turn."""
+    for earlier, later in combinations(tasks, 2):
+        earlier >> later
 
 
 def choose_as_of(context: Context, settings: Settings) -> date:
@@ -89,36 +89,3 @@ def start() -> dict[str, Any]:
         context["ti"].xcom_push(OUTCOME_KEY, str(error))
         raise AirflowFailException(str(error)) from None
     return {"as_of": as_of.isoformat(), "has_settings_file": bool(os.environ.get("STUDPRED_CONFIG"))}
-
-
-@task(on_failure_callback=_alert_of_failure)
-def finish(plan: Any) -> None:
-    """Turns the run red, and sends one alert, if any task failed or the published list is stale."""
-    instance: Any = get_current_context()["ti"]
-    ended = instance.get_task_breadcrumbs(instance.dag_id, instance.run_id)
-    problems = [_explain_failure(instance, each) for each in ended if each["state"] == "failed"]
-    # A new warehouse has no list until the training that this run set off has ended, and checked for itself.
-    is_training_next = any((each["task_id"], each["state"]) == (ANNOUNCEMENT, "success") for each in ended)
-    if is_training_next and instance.get_dag(TERM_END).is_paused:
-        problems.append(f"There are new results to train on, but {TERM_END} is paused. Unpause it.")
-    if not problems and not is_training_next:
-        problems = _list_health_problems(date.fromisoformat(plan["as_of"]))
-        instance.xcom_push(OUTCOME_KEY, "\n".join(problems))
-    if problems:
-        raise AirflowFailException("\n\n".join([*problems, WHAT_TO_DO]))
-
-
-def _explain_failure(instance: Any, failed: dict[str, Any]) -> str:
-    cause = instance.xcom_pull(failed["task_id"], key=OUTCOME_KEY, map_indexes=failed["map_index"])
-    return f"{failed['task_id']} failed: {cause or 'it timed out, was killed or crashed. See its log.'}"
-
-
-def _list_health_problems(as_of: date) -> list[str]:
-    from studpred.reporting.health import list_problems
-
-    try:
-        with open_deployment() as (warehouse, settings):
-            # A run for a past date says nothing about today.
-            return list_problems(warehouse, settings) if as_of >= settings.campus.find_yesterday() else []
-    except Exception as error:
-        return [describe_failure(error)]

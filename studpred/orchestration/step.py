@@ -2,8 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from airflow.providers.standard.operators.python import ExternalPythonOperator
@@ -11,39 +10,28 @@ from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowException, AirflowFailException, AirflowSkipException
 
 from studpred.errors import StudpredError
-from studpred.orchestration import OUTCOME_KEY
-from studpred.pipeline.tasks import Outcome, find_warehouse_url, load_deployment_settings, run_steps
-from studpred.sources.connections import find_source_url, name_url_variable
+from studpred.orchestration import OUTCOME_KEY, other_python
+from studpred.pipeline.tasks import Outcome, run_steps
 
 # How long after Airflow's own timeout a task that is deaf to it is ended.
 GRACE_SECONDS = 10
 # Labels each mapped task in the UI with its source or family.
 BY_NAME: dict[str, Any] = {"map_index_template": "{{ task.name }}"}
-
-
-def run_steps_elsewhere(request: dict[str, Any]) -> dict[str, Any]:
-    """Airflow copies this function's source into a script, so it imports all that it uses."""
-    import logging
-
-    from studpred.pipeline.tasks import run_steps
-
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("studpred").setLevel(logging.INFO)
-    return dict(run_steps(**request))
+Steps = Sequence[Callable[..., str]]
 
 
 class Step(ExternalPythonOperator):
-    """Calls `steps`, each a `module:function` of `studpred.pipeline`, for one source or family `name`.
+    """Calls `steps`, from `studpred.pipeline.steps`, for one source or family `name`.
 
     `plan` is what the run's `start` task returned.
     """
 
     template_fields: Sequence[str] = ("plan", "name")
 
-    def __init__(self, *, steps: Sequence[str], plan: Any, name: str | None = None, **options: Any) -> None:
+    def __init__(self, *, plan: Any, steps: Steps = (), name: str | None = None, **options: Any) -> None:
         super().__init__(
             python=os.environ.get("STUDPRED_PYTHON") or sys.executable,
-            python_callable=run_steps_elsewhere,
+            python_callable=other_python.run_named_steps,
             expect_airflow=False,
             show_return_value_in_logs=False,
             **options,
@@ -53,44 +41,29 @@ class Step(ExternalPythonOperator):
     def execute(self, context: Context) -> None:
         if not self.plan:
             raise AirflowSkipException("The run did not start.")
-        try:
-            request = self._build_request()
-            if self.python == sys.executable:
-                outcome = run_steps(**request)
-            else:
-                self.op_args, self.env_vars = [request], self._resolve_connections()
-                outcome = super().execute(context)
-        except StudpredError as error:
-            outcome = Outcome(message=str(error), is_failure=True, is_worth_retrying=False)
+        outcome = self.run_steps(context, self.steps, self.name)
         context["ti"].xcom_push(OUTCOME_KEY, outcome["message"])
+        if outcome["is_worth_retrying"]:
+            raise AirflowException(outcome["message"])
         if outcome["is_failure"]:
-            raise (AirflowException if outcome["is_worth_retrying"] else AirflowFailException)(
-                outcome["message"]
-            )
+            raise AirflowFailException(outcome["message"])
         self.log.info(outcome["message"])
 
-    def _build_request(self) -> dict[str, Any]:
+    def run_steps(self, context: Context, steps: Steps, name: str | None = None) -> Outcome:
+        assert self.execution_timeout
+        limit_seconds = self.execution_timeout.total_seconds() + GRACE_SECONDS
+        request = {"name": name, "as_of": self.plan["as_of"], "limit_seconds": limit_seconds}
+        try:
+            self._require_same_settings()
+            if self.python == sys.executable:
+                return run_steps(steps, **request)
+            other_python.require_program(self.python)
+            self.env_vars = other_python.hand_over_connections(steps, name)
+        except StudpredError as error:
+            return Outcome(message=str(error), is_failure=True, is_worth_retrying=False)
+        self.op_args = [[step.__name__ for step in steps], request]
+        return super().execute(context)
+
+    def _require_same_settings(self) -> None:
         if self.plan["has_settings_file"] != bool(os.environ.get("STUDPRED_CONFIG")):
             raise StudpredError("STUDPRED_CONFIG is set on some workers only. Set it on every one.")
-        if not (os.path.isabs(self.python) and os.access(self.python, os.X_OK)):  # noqa: PTH117
-            raise StudpredError(f"STUDPRED_PYTHON must be the full path of a Python, not {self.python}.")
-        assert self.execution_timeout
-        return {
-            "steps": list(self.steps),
-            "name": self.name,
-            "as_of": self.plan["as_of"],
-            "limit_seconds": self.execution_timeout.total_seconds() + GRACE_SECONDS,
-        }
-
-    def _resolve_connections(self) -> dict[str, str]:
-        """The other Python has no Airflow to ask, so it is handed URLs in its environment."""
-        from studpred.pipeline.ingest import list_sources
-
-        settings = load_deployment_settings()
-        urls = {"STUDPRED_DATABASE_URL": find_warehouse_url(settings)}
-        for wave in list_sources(settings):
-            for source in wave:
-                # A source without a connection must fail its own task only.
-                with suppress(*([] if source == self.name else [StudpredError])):
-                    urls[name_url_variable(source)] = find_source_url(settings, source)
-        return urls

@@ -1,6 +1,8 @@
 """What may be said of an error, and whether it may pass."""
 
+import logging
 import os
+import traceback
 
 import psycopg2
 
@@ -14,6 +16,7 @@ PASSING_FAULTS = (
     TimeoutError,
     MemoryError,
 )
+logger = logging.getLogger(__name__)
 
 
 def describe_known_failure(error: BaseException) -> str | None:
@@ -29,9 +32,21 @@ def describe_known_failure(error: BaseException) -> str | None:
 
 def describe_failure(error: BaseException) -> str:
     return describe_known_failure(error) or (
-        f"Unexpected {type(error).__name__}. The log shows where. "
+        f"Unexpected {type(error).__name__}. "
         "Run the step with STUDPRED_DEBUG=1 for the whole message, which may quote students' data."
     )
+
+
+def report_failure(error: BaseException) -> str:
+    """Describes it and, if it was unexpected, logs where it happened."""
+    if not describe_known_failure(error):
+        logger.error(
+            "%s at:\n%s",
+            type(error).__name__,
+            "".join(traceback.format_tb(error.__traceback__)),
+            exc_info=error if os.environ.get("STUDPRED_DEBUG") else None,
+        )
+    return describe_failure(error)
 
 
 def may_pass(error: BaseException | None) -> bool:

@@ -13,6 +13,8 @@ from studpred.errors import HeldBack, StudpredError
 from studpred.pipeline.failures import describe_failure
 from studpred.warehouse.database import Database
 
+# The entry that a DAG's last task makes, for the run as a whole.
+WHOLE_RUN = "run"
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 

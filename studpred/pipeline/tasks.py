@@ -4,34 +4,23 @@ Importing this needs only pydantic and psycopg2, so that an Airflow without pand
 """
 
 import faulthandler
-import logging
 import math
 import os
-import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
-from pkgutil import resolve_name
 from typing import TypedDict
 
-import psycopg2
-
 from studpred.errors import StudpredError
+from studpred.pipeline.failures import may_pass, report_failure
 from studpred.settings import Settings, load_settings
+from studpred.sources.connections import find_airflow_url
 from studpred.threads import use_one_thread
-from studpred.warehouse.database import Database, describe_error
+from studpred.warehouse.database import Database
 from studpred.warehouse.migrations import open_warehouse
 from studpred.warehouse.waits import Patience
 
-PASSING_FAULTS = (
-    psycopg2.OperationalError,
-    psycopg2.InterfaceError,
-    ConnectionError,
-    TimeoutError,
-    MemoryError,
-)
 STANDARD_ERROR = 2
-logger = logging.getLogger(__name__)
 
 
 class Outcome(TypedDict):
@@ -47,18 +36,13 @@ def load_deployment_settings() -> Settings:
 
 def find_warehouse_url(settings: Settings) -> str:
     """Never the embedded warehouse, of which each worker would have its own."""
-    if url := os.environ.get("STUDPRED_DATABASE_URL"):
+    connection_id = settings.operations.connection_id
+    if url := os.environ.get("STUDPRED_DATABASE_URL") or find_airflow_url(connection_id):
         return url
-    from airflow.sdk import Connection
-    from airflow.sdk.exceptions import AirflowNotFoundException
-
-    try:
-        return Connection.get(settings.operations.connection_id).get_uri()
-    except AirflowNotFoundException:
-        raise StudpredError(
-            "Airflow has not been told where the warehouse is. Set STUDPRED_DATABASE_URL, or add the "
-            f"Airflow connection {settings.operations.connection_id}."
-        ) from None
+    raise StudpredError(
+        "Airflow has not been told where the warehouse is. Set STUDPRED_DATABASE_URL, or add the "
+        f"Airflow connection {connection_id}."
+    )
 
 
 @contextmanager
@@ -76,8 +60,10 @@ def choose_patience(settings: Settings, limit_seconds: float = math.inf) -> Pati
     return Patience(min(longest_step_seconds, 0.8 * limit_seconds), operations.lock_timeout_seconds)
 
 
-def run_steps(steps: Sequence[str], name: str | None, as_of: str, limit_seconds: float) -> Outcome:
-    """Calls each `module:function` of this package in turn, for the source or family `name` if there is one."""
+def run_steps(
+    steps: Sequence[Callable[..., str]], name: str | None, as_of: str, limit_seconds: float
+) -> Outcome:
+    """Calls each step in turn, for the source or family `name` if there is one."""
     # Airflow's timeout is a Python signal handler, which cannot interrupt a call that hangs inside libpq.
     faulthandler.dump_traceback_later(limit_seconds, exit=True, file=STANDARD_ERROR)
     messages = []
@@ -87,41 +73,12 @@ def run_steps(steps: Sequence[str], name: str | None, as_of: str, limit_seconds:
             warehouse.limit_waits(choose_patience(settings, limit_seconds))
             arguments = [warehouse, settings, *([name] if name else []), date.fromisoformat(as_of)]
             for step in steps:
-                result = resolve_name(f"studpred.pipeline.{step}")(*arguments)
+                result = step(*arguments)
                 # Anything but a summary line might hold rows, which must stay out of XCom.
                 messages.append(result if isinstance(result, str) else "Done.")
     except Exception as error:
-        messages.append(describe_failure(error))
+        messages.append(report_failure(error))
         return Outcome(message="\n".join(messages), is_failure=True, is_worth_retrying=may_pass(error))
     finally:
         faulthandler.cancel_dump_traceback_later()
     return Outcome(message="\n".join(messages), is_failure=False, is_worth_retrying=False)
-
-
-def describe_failure(error: Exception) -> str:
-    """One line with no secret and no student's data. Libraries' messages quote both, so only their place is logged."""
-    if isinstance(error, StudpredError | ImportError):
-        return str(error)
-    if isinstance(error, OSError) and error.errno:
-        return os.strerror(error.errno) + (f": {error.filename}" if error.filename else "")
-    if isinstance(error, psycopg2.Error) and not isinstance(error, psycopg2.DataError):
-        return f"PostgreSQL reported: {describe_error(error)}"
-    logger.error(
-        "%s at:\n%s",
-        type(error).__name__,
-        "".join(traceback.format_tb(error.__traceback__)),
-        exc_info=error if os.environ.get("STUDPRED_DEBUG") else None,
-    )
-    return (
-        f"Unexpected {type(error).__name__}. The task's log shows where. "
-        "Run the step with STUDPRED_DEBUG=1 for the whole message, which may quote students' data."
-    )
-
-
-def may_pass(error: BaseException | None) -> bool:
-    """Whether trying again could help: an outage passes, but bad data, settings and code do not."""
-    while error:
-        if isinstance(error, PASSING_FAULTS):
-            return True
-        error = error.__cause__ or error.__context__
-    return False

@@ -1,35 +1,49 @@
 """The system's health, with no student's data: for `studpred status`, the Airflow page and alerts."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date
-from itertools import groupby
+from datetime import date, datetime, timedelta
 from typing import Any
 
-from studpred.models import EARLY_WARNING, MODEL_NAMES
+from studpred.models import EARLY_WARNING, FAMILY_TITLES
+from studpred.pipeline.journal import WHOLE_RUN
+from studpred.reporting.health_nights import FAULTS, NIGHT_COUNT, History, build_history, describe_last_run
+from studpred.reporting.health_sources import SourceHealth, read_sources
 from studpred.settings import Settings
 from studpred.warehouse.database import Database
 from studpred.warehouse.waits import advise_on_holder, describe_holder
 
-
-@dataclass(frozen=True)
-class SourceHealth:
-    name: str
-    state: str  # fresh, loading, imported, stale, held back or failed
-    last_good_date: date | None
-    problem: str | None
-    rows_read: int
-    rows_in_quarantine: int
-    failed_checks: list[str]
+RERUN = "trigger studpred_nightly, or run `studpred ingest` and `studpred score`"
 
 
 @dataclass(frozen=True)
 class Health:
-    problems: list[str]  # each says what to do
-    list_date: date | None = None
-    sources: Sequence[SourceHealth] = ()
-    models: Sequence[Any] = ()
-    drift: Sequence[Any] = ()
+    last_run: str
+    list_date: date | None
+    problems: list[str]  # one for each cause, with what to do
+    waits: list[str]  # steps that are waiting for a lock at this moment
+    sources: Sequence[SourceHealth]
+    models: Sequence[Any]
+    drift: Sequence[Any]
+    history: History
+
+    @property
+    def alarms(self) -> list[str]:
+        return [*self.waits, *self.problems]
+
+    @property
+    def list_remark(self) -> str:
+        return f"The published list is for {self.list_date}." if self.list_date else "No list is published."
+
+    @property
+    def drift_remark(self) -> str | None:
+        """No alarm: an exam week that has moved is enough to cause it."""
+        if drifting := [row.quantity for row in self.drift if row.is_drifting]:
+            return (
+                f"Unlike the same point of an earlier term, on {self.drift[0].as_of}: {', '.join(drifting)}."
+            )
+        return None
 
 
 def read_health(warehouse: Database, settings: Settings) -> Health:
@@ -37,21 +51,34 @@ def read_health(warehouse: Database, settings: Settings) -> Health:
         f"{holder.waiter} is waiting for a lock held by {describe_holder(holder)}. {advise_on_holder(holder)}"
         for holder in warehouse.fetch("warehouse/waits:holders", pid=None)
     ]
+    due_date = find_due_date(settings)
     with warehouse.transaction(is_snapshot=True):
-        feeds = warehouse.fetch("reporting/health:feeds")
-        sources = [
-            _judge_source(name, list(own), settings) for name, own in groupby(feeds, lambda feed: feed.source)
+        sources = read_sources(warehouse, settings, due_date)
+        steps = warehouse.fetch("reporting/health:steps", night_count=NIGHT_COUNT)
+        rows = warehouse.fetch("reporting/health:rows_by_night", night_count=NIGHT_COUNT)
+        models = warehouse.fetch(
+            "reporting/health:models", families=list(FAMILY_TITLES), titles=list(FAMILY_TITLES.values())
+        )
+        (risks,) = [model for model in models if model.family == EARLY_WARNING]
+        faults = _list_faults(steps, sources, models)
+        problems = [
+            *_explain_sources(sources, faults, risks.published_date),
+            *_explain_steps(faults, sources),
+            *_explain_models(models),
         ]
-        models = warehouse.fetch("reporting/health:models", families=list(MODEL_NAMES))
-        problems = [source.problem for source in sources if source.problem]
-        if not sources:
-            problems.append("Nothing has been loaded. Start with `studpred init` or `studpred import`.")
+        # Risks that a failure has kept back are that failure's doing, and need no banner of their own.
+        is_explained = any(fault.step == "publish" or fault.subject == EARLY_WARNING for fault in faults)
+        missed = 0 if is_explained else _count_missed_nights(warehouse, risks, due_date)
+        problems += _explain_missed_nights(sources, risks, missed, settings)
         return Health(
-            problems=[*waits, *problems, *_find_model_problems(warehouse, settings, models)],
+            last_run=describe_last_run(steps, due_date, settings.campus.time_zone),
             list_date=warehouse.fetch_value("reporting/publish:newest_list"),
+            problems=problems or _explain_last_run(steps),
+            waits=waits,
             sources=sources,
             models=models,
             drift=warehouse.fetch("reporting/health:drift"),
+            history=build_history(steps, rows, due_date),
         )
 
 
@@ -59,40 +86,70 @@ def list_problems(warehouse: Database, settings: Settings) -> list[str]:
     return read_health(warehouse, settings).problems
 
 
-def _judge_source(name: str, feeds: list[Any], settings: Settings) -> SourceHealth:
-    newest = max(reversed(feeds), key=lambda feed: feed.as_of)  # of one night's loads, the last
-    last_good = newest.last_good_date
-    problem = None
-    if newest.is_import:
-        state = "imported"
-    elif newest.status in ("held_back", "failed") or newest.is_abandoned:
-        state = "held back" if newest.status == "held_back" else "failed"
-        cause = newest.message or "The load was killed. Run `studpred ingest`, or trigger studpred_nightly."
-        problem = f"The source {name} did not load for {newest.as_of}. {cause}"
-    elif newest.status == "running":
-        state = "loading"
-    elif (settings.campus.find_yesterday() - last_good).days >= settings.operations.stale_after_days:
-        state = "stale"
-        problem = f"The source {name} was last loaded for {last_good}. Check that studpred_nightly is on and running."
-    else:
-        state = "fresh"
-    return SourceHealth(
-        name,
-        state,
-        last_good,
-        problem,
-        rows_read=sum(feed.rows_read for feed in feeds),
-        rows_in_quarantine=sum(feed.rows_in_quarantine for feed in feeds),
-        failed_checks=[
-            f"{feed.dataset}: {check['check']} ({check['failed_rows']:,})"
-            for feed in feeds
-            for check in feed.checks
-            if check["failed_rows"]
-        ],
-    )
+def find_due_date(settings: Settings) -> date:
+    """The newest night that should have been published by now, given one task's time to run."""
+    operations, at = settings.operations, settings.operations.nightly_time
+    delay = timedelta(hours=at.hour, minutes=at.minute + operations.task_timeout_minutes)
+    return settings.campus.find_yesterday(datetime.now(settings.campus.time_zone) - delay)
 
 
-def _find_model_problems(warehouse: Database, settings: Settings, models: list[Any]) -> Iterator[str]:
+def _list_faults(steps: list[Any], sources: Sequence[SourceHealth], models: list[Any]) -> list[Any]:
+    """Steps that did not succeed, on their newest night or in the last run, and that nothing else accounts for."""
+    told_elsewhere = {("load", source.name) for source in sources if source.failure}
+    told_elsewhere |= {("train", model.family) for model in models if model.has_failed}
+    last_load_date = max((step.as_of for step in steps if step.step == "load"), default=None)
+    faults = []
+    for step in steps:
+        # A source that has been removed from the settings is never tried again.
+        is_current = step.as_of == last_load_date if step.step == "load" else step.is_newest
+        is_own = step.step != WHOLE_RUN and (step.step, step.subject) not in told_elsewhere
+        if step.status in FAULTS and is_own and (is_current or step.as_of == steps[-1].as_of):
+            faults.append(step)
+    return faults
+
+
+def _is_held_by_source(fault: Any) -> bool:
+    return (fault.step, fault.status) == ("score", "held_back")
+
+
+def _explain_sources(
+    sources: Sequence[SourceHealth], faults: list[Any], risks_date: date | None
+) -> Iterator[str]:
+    if not sources:
+        yield "Nothing has been loaded. Start with `studpred init` or `studpred import`."
+    held = [FAMILY_TITLES.get(fault.subject, fault.subject) for fault in faults if _is_held_by_source(fault)]
+    for source in sources:
+        if source.failure:
+            sentences = [f"The source {source.name} did not load for {source.as_of}.", source.failure]
+            if risks_date and risks_date >= source.as_of and risks_date > (source.last_good_date or date.min):
+                sentences.append(
+                    f"The risks of {risks_date} went without its new {', '.join(source.datasets)}."
+                )
+            if held:
+                sentences.append(
+                    f"These keep their last predictions meanwhile: {', '.join(dict.fromkeys(held))}."
+                )
+                held = []
+            yield " ".join(sentences)
+
+
+def _explain_steps(faults: list[Any], sources: Sequence[SourceHealth]) -> Iterator[str]:
+    """Steps that failed for the same reason share a sentence."""
+    has_failed_source = any(source.failure for source in sources)
+    by_cause = defaultdict(list)
+    for fault in faults:
+        if not _is_held_by_source(fault):
+            cause = fault.message or f"It was killed. To mend that, {RERUN}."
+        elif not has_failed_source:
+            cause = "A source had failed, and has loaded since. Run `studpred score`, or trigger studpred_nightly."
+        else:
+            continue
+        by_cause[fault.as_of, cause].append(f"{fault.step} {fault.subject}".strip())
+    for (as_of, cause), names in by_cause.items():
+        yield f"The step{'s' * (len(names) > 1)} {', '.join(names)} did not succeed for {as_of}. {cause}"
+
+
+def _explain_models(models: list[Any]) -> Iterator[str]:
     for model in models:
         if model.is_damaged:
             yield f"The serving version of {model.family} is damaged. Run `studpred train --family {model.family}`."
@@ -101,16 +158,34 @@ def _find_model_problems(warehouse: Database, settings: Settings, models: list[A
                 f"The last training of {model.family} failed: {model.attempt_reason.rstrip('.')}. "
                 "Mend the cause, then trigger studpred_term_end."
             )
-        if model.family == EARLY_WARNING and model.version_id:
-            missed = warehouse.fetch_value(
-                "reporting/health:count_missed_nights",
-                after=model.published_date or model.as_of,
-                yesterday=settings.campus.find_yesterday(),
-            )
-            if missed >= settings.operations.stale_after_days:
-                age = (
-                    f"are from {model.published_date}"
-                    if model.published_date
-                    else "have never been published"
-                )
-                yield f"The risks {age}: {missed:,} nights behind. Trigger studpred_nightly, or run `studpred score`."
+
+
+def _count_missed_nights(warehouse: Database, risks: Any, due_date: date) -> int:
+    if not risks.version_id:
+        return 0
+    after = risks.published_date or risks.as_of - timedelta(days=1)
+    return warehouse.fetch_value("reporting/health:count_missed_nights", after=after, due_date=due_date)
+
+
+def _explain_missed_nights(
+    sources: Sequence[SourceHealth], risks: Any, missed: int, settings: Settings
+) -> list[str]:
+    sentences = []
+    if missed >= settings.operations.stale_after_days:
+        age = f"are from {risks.published_date}" if risks.published_date else "have never been published"
+        sentences.append(f"The risks {age}: {missed:,} night{'s' * (missed > 1)} behind.")
+    stale = defaultdict(list)
+    for source in sources:
+        if source.state == "stale":
+            stale[source.last_good_date].append(source.name)
+    for last_date, names in stale.items():
+        subject = f"The sources {', '.join(names)} were" if len(names) > 1 else f"The source {names[0]} was"
+        sentences.append(f"{subject} last loaded for {last_date}.")
+    return [f"{' '.join(sentences)} Check that the schedule is on, then {RERUN}."] if sentences else []
+
+
+def _explain_last_run(steps: list[Any]) -> list[str]:
+    """Only a DAG's last task knows of a task that never reached the warehouse."""
+    if steps and steps[-1].step == WHOLE_RUN and steps[-1].status in FAULTS:
+        return [f"The last run of {steps[-1].subject} failed. {steps[-1].message or 'It was killed.'}"]
+    return []

@@ -1,6 +1,7 @@
 """The plots of a model card, as inline SVG."""
 
 import io
+import textwrap
 from collections.abc import Mapping
 
 import matplotlib
@@ -18,7 +19,14 @@ from studpred.evaluation.intervals import (
 )
 
 COLOURS = {"model": "#1f5fa8", "baseline": "#b3651b"}
+# The page's own colours take the place of these, so that the plots follow its light or dark scheme.
+PAGE_COLOURS = {
+    COLOURS["model"]: "var(--link)",
+    COLOURS["baseline"]: "var(--look)",
+    "#000000": "currentColor",
+}
 MIN_POINT_SIZE = 20
+LABEL_WIDTH = 36
 Curves = Mapping[str, Mapping[float, Interval]]
 
 
@@ -41,22 +49,32 @@ def plot_by_week(sides: Mapping[str, pd.DataFrame], loss_name: str) -> str:
     )
 
 
-def plot_calibration(sides: Mapping[str, pd.DataFrame]) -> str:
-    curves = {}
+def plot_calibration(sides: Mapping[str, pd.DataFrame], event: str) -> str:
+    """By bands of ten points. Bins of equal count would hide the few high risks, which matter most."""
+    curves: dict[str, dict[float, Interval]] = {side: {} for side in sides}
     for side, scored in sides.items():
-        students = sample_one_per_student(scored).sort_values("risk")
-        bin_count = np.clip(len(students) // MIN_POINT_SIZE, 1, 10)
-        bins = students.groupby(np.arange(len(students)) * bin_count // len(students))
-        curves[side] = {rows["risk"].mean(): estimate_share(rows["is_at_risk"]) for _, rows in bins}
-    return _draw(curves, "Predicted risk", "Failed or withdrew", diagonal="perfect")
+        bands = (scored["risk"] * 10).astype(int).clip(upper=9)
+        highest = 9
+        for lowest in reversed(range(10)):
+            # A band with too few students joins the one below.
+            students = sample_one_per_student(scored[bands.between(lowest, highest)])
+            if len(students) >= MIN_POINT_SIZE:
+                curves[side][students["risk"].mean()] = estimate_share(students["is_at_risk"])
+                highest = lowest - 1
+    return _draw(curves, "Predicted risk", f"Share who {event}", diagonal="perfect", x_limit=1)
+
+
+def place_those_in_trouble(scored: pd.DataFrame) -> pd.Series:
+    """How far down a night's list each such student stood, from 0 to 1."""
+    places = scored.groupby("as_of")["risk"].rank(pct=True, ascending=False, method="first")
+    return sample_one_per_student(scored.assign(place=places)).query("is_at_risk == 1")["place"]
 
 
 def plot_reach(sides: Mapping[str, pd.DataFrame]) -> str:
     """If advisers can contact the top of each night's list, how many of those in trouble do they reach?"""
     curves = {}
     for side, scored in sides.items():
-        places = scored.groupby("as_of")["risk"].rank(pct=True, ascending=False, method="first")
-        in_trouble = sample_one_per_student(scored.assign(place=places)).query("is_at_risk == 1")["place"]
+        in_trouble = place_those_in_trouble(scored)
         capacities = (0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5) if len(in_trouble) else ()
         curves[side] = {capacity: estimate_share(in_trouble <= capacity) for capacity in capacities}
     return _draw(
@@ -67,9 +85,10 @@ def plot_reach(sides: Mapping[str, pd.DataFrame]) -> str:
     )
 
 
-def _draw(curves: Curves, x_label: str, y_label: str, diagonal: str | None = None) -> str:
-    figure = Figure(figsize=(4.8, 3.4))
-    figure.subplots_adjust(left=0.15, right=0.97, bottom=0.15, top=0.96)
+def _draw(
+    curves: Curves, x_label: str, y_label: str, diagonal: str | None = None, x_limit: float | None = None
+) -> str:
+    figure = Figure(figsize=(4.8, 3.4), layout="constrained")
     axes = figure.subplots()
     for side, points in curves.items():
         estimates, lows, highs = np.reshape(list(points.values()), (-1, 3)).T
@@ -77,12 +96,21 @@ def _draw(curves: Curves, x_label: str, y_label: str, diagonal: str | None = Non
         axes.fill_between(list(points), lows, highs, color=COLOURS[side], alpha=0.15, linewidth=0)
     if diagonal:
         axes.axline((0, 0), slope=1, color="#888888", linestyle=":", label=diagonal)
+        axes.set(xlim=(0, x_limit), ylim=(0, 1))
         axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    axes.set(xlabel=x_label, ylabel=y_label)
+    axes.set(xlabel=x_label, ylabel=textwrap.fill(y_label, LABEL_WIDTH))
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False)
     text = io.StringIO()
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": y_label}):
-        figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    return "<svg" + text.getvalue().partition("<svg")[2]
+        figure.savefig(
+            text,
+            format="svg",
+            transparent=True,
+            metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")),
+        )
+    drawing = "<svg" + text.getvalue().partition("<svg")[2]
+    for colour, page_colour in PAGE_COLOURS.items():
+        drawing = drawing.replace(colour, page_colour)
+    return drawing

@@ -24,8 +24,8 @@ class Operations(Section):
     training_timeout_minutes: float = Field(default=360, gt=0, le=10_000)
     # The longest wait for a lock that a person or another program holds.
     lock_timeout_seconds: float = Field(default=30, gt=0, le=86_400)
-    # The newest published list may be this many days old before it counts as stale.
-    stale_after_days: int = Field(default=2, ge=1)
+    # After this many missed nights, a source or the list is stale.
+    stale_after_days: int = Field(default=1, ge=1)
     # Sent through Airflow's SMTP connection.
     alert_emails: tuple[str, ...] = ()
     notifiers: tuple[Notifier, ...] = ()

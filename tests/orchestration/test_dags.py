@@ -45,9 +45,18 @@ def test_a_dag_tells_its_operator_what_each_red_task_means(dag):
 
 
 def test_a_dag_takes_a_date_and_runs_once_at_a_time(dag):
-    assert dag.params.get_param("as_of").schema["format"] == "date"
     assert (dag.params["as_of"], dag.max_active_runs, dag.catchup) == (None, 1, False)
     assert dag.dagrun_timeout
+
+
+@pytest.mark.parametrize("typed", ["03/19/25", "02/30/2025", "2025-02-30", "yesterday"])
+def test_what_is_not_a_date_is_refused_when_the_run_is_triggered(typed):
+    from airflow.sdk.exceptions import ParamValidationError
+
+    as_of = load_dag(NIGHTLY).params.get_param("as_of")
+    assert "format" not in as_of.schema, "the UI's date picker would turn it into another date"
+    with pytest.raises(ParamValidationError, match="YYYY-MM-DD"):
+        as_of.resolve(typed)
 
 
 def test_every_task_retries_and_times_out(dag):
@@ -56,7 +65,9 @@ def test_every_task_retries_and_times_out(dag):
 
 def test_a_failure_stops_no_other_task_and_the_last_one_sees_them_all(dag):
     assert {task.trigger_rule for task in dag.tasks} == {"all_done"}
-    assert [task.task_id for task in dag.leaves] == ["finish"]
+    assert dag.get_task("finish").upstream_task_ids >= {
+        task for task in dag.task_ids if not task.startswith(("finish", "list_"))
+    }
 
 
 def test_only_tasks_that_read_sources_wait_for_their_pool(dag):
@@ -112,6 +123,16 @@ def test_each_kind_of_run_has_one_date(run, expected):
     assert choose(**run) == date.fromisoformat(expected)
 
 
-def test_a_date_in_the_future_is_refused():
-    with pytest.raises(StudpredError, match="in the future"):
-        choose(as_of=str(date.today() + timedelta(days=3)))
+@pytest.mark.parametrize(
+    ("as_of", "expected"),
+    [
+        (AUCKLAND.campus.find_yesterday() + timedelta(days=3), "in the future"),
+        (AUCKLAND.campus.find_yesterday() + timedelta(days=1), "has not ended"),
+        ("0025-03-19", "too long ago"),
+    ],
+)
+def test_dags_and_commands_refuse_the_same_dates(as_of, expected, run_studpred, tmp_path):
+    with pytest.raises(StudpredError, match=expected):
+        choose(as_of=str(as_of))
+    (tmp_path / "studpred.toml").write_text('[campus]\ntime_zone = "Pacific/Auckland"')
+    assert expected in run_studpred("ingest", "--as-of", as_of).stderr

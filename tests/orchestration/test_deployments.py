@@ -17,6 +17,7 @@ from studpred.local.airflow_client import Airflow
 from studpred.local.postgres import EmbeddedPostgres, find_free_port
 from studpred.models import MODEL_NAMES
 from studpred.orchestration import NIGHTLY, TERM_END
+from studpred.reporting.health import read_health
 from studpred.warehouse.database import Database
 from tests.campus_fixtures import find_name
 from tests.orchestration.compose import COMPOSE_FILE, Compose
@@ -33,11 +34,11 @@ def read_published(url):
         return read_predictions(warehouse)
 
 
-def connect(port, password, services):
+def connect(port, password, services, path=""):
     def is_alive():
         return all(service.is_alive() for service in services)
 
-    airflow = Airflow(f"http://127.0.0.1:{port}", "admin", password, services[0].log_file, is_alive)
+    airflow = Airflow(f"http://127.0.0.1:{port}{path}", "admin", password, services[0].log_file, is_alive)
     airflow.log_in()
     airflow.prepare_dags()
     return airflow
@@ -155,7 +156,7 @@ def test_celery_workers_that_share_no_folder_predict_the_same_though_one_is_kill
         "AIRFLOW__SCHEDULER__TASK_INSTANCE_HEARTBEAT_TIMEOUT": "60",
     }
     with EmbeddedPostgres(home / "compose").running() as postgres, ExitStack() as stack:
-        compose = Compose(tmp_path, postgres, overrides)
+        compose = Compose(tmp_path, postgres, overrides, BASE_URL="https://127.0.0.1/airflow/")
         compose.create_databases()
         compose.start("prepare").complete()
         services = {
@@ -164,7 +165,10 @@ def test_celery_workers_that_share_no_folder_predict_the_same_though_one_is_kill
         }
         workers = [stack.enter_context(compose.start("worker", replica)) for replica in "12"]
         airflow = connect(
-            compose.ports["api-server:8080"], compose.secrets["ADMIN_PASSWORD"], [*services.values()]
+            compose.ports["api-server:8080"],
+            compose.variables["ADMIN_PASSWORD"],
+            [*services.values()],
+            "/airflow",
         )
         for name, service in [*services.items(), *(("worker", worker) for worker in workers)]:
             wait_for(lambda: compose.is_healthy(name, service), airflow.pause)  # noqa: B023
@@ -242,18 +246,36 @@ def test_a_paused_term_end_turns_the_night_red(start_existing_airflow, local_nig
 
 
 @pytest.mark.slow
-def test_a_scheduled_run_is_for_yesterday(start_existing_airflow, local_night, campus_settings):
+def test_a_scheduled_run_is_for_yesterday_and_alerts_when_it_fails(
+    start_existing_airflow, local_night, campus, campus_settings, mail
+):
     # Airflow starts a DAG's first scheduled run at once if it fell due a moment ago.
     now = datetime.now(campus_settings.campus.time_zone)
-    environment = local_night.change(f"nightly_time = {now:%H:%M}:00") | {"STUDPRED_SCHEDULE": "on"}
-    with start_existing_airflow(environment) as airflow:
+    yesterday = now.date() - timedelta(days=1)
+    environment = local_night.change(f'nightly_time = {now:%H:%M}:00\nalert_emails = ["data@example.edu"]')
+    environment |= {"STUDPRED_SCHEDULE": "on", "AIRFLOW_CONN_SURVEY": campus.urls["survey"] + "_gone"}
+    with start_existing_airflow(environment | mail.environment) as airflow:
         (run,) = wait_for(
             lambda: [run for run in list_runs(airflow, NIGHTLY) if run["run_type"] == "scheduled"],
             airflow.pause,
         )
-        path = f"dags/{NIGHTLY}/dagRuns/{run['dag_run_id']}/taskInstances/start"
-        wait_for(lambda: airflow.call("GET", path)["state"] == "success", airflow.pause)
-        assert read_as_of(airflow, run) == str(now.date() - timedelta(days=1))
+        assert not airflow.follow(NIGHTLY, run["dag_run_id"])
+        assert read_as_of(airflow, run) == str(yesterday)
+        alert = wait_for(
+            lambda: [each for each in mail.received if NIGHTLY in each["Subject"]], airflow.pause
+        )[0]
+    text = alert.get_body().get_content()
+    assert "Run scheduled__" in text and "Cannot connect to the source survey" in text
+    with Database(environment["AIRFLOW_CONN_STUDPRED_WAREHOUSE"]) as warehouse:
+        assert read_health(warehouse, campus_settings).history.results[yesterday] == "failed"
+
+
+def test_compose_refuses_to_start_without_settings(server, tmp_path):
+    with Compose(tmp_path, server, {"STUDPRED_CONFIG": tmp_path / "studpred.toml"}).start(
+        "prepare"
+    ) as prepare:
+        assert prepare.process.wait() == 1
+    assert "Put studpred.toml in settings/" in prepare.log_file.read_text()
 
 
 def test_compose_has_no_default_secret_no_open_port_and_no_unwatched_service():
@@ -261,7 +283,6 @@ def test_compose_has_no_default_secret_no_open_port_and_no_unwatched_service():
     secrets_used = re.findall(r"\$\{\w*(?:PASSWORD|SECRET|KEY)(.*?)\}", text)
     assert set(secrets_used) == {":?"}
     services = yaml.safe_load(text)["services"]
-    assert {port.rsplit(":", 2)[0] for each in services.values() for port in each.get("ports", ())} == {
-        "127.0.0.1"
-    }
+    ports = [port for each in services.values() for port in each.get("ports", ())]
+    assert ports == ["127.0.0.1:${WAREHOUSE_PORT:-15432}:5432", "127.0.0.1:${UI_PORT:-8080}:8080"]
     assert [name for name, each in services.items() if "healthcheck" not in each] == ["prepare"]

@@ -4,12 +4,15 @@ import re
 import shlex
 import signal
 import sys
+from datetime import date, timedelta
+from functools import partial
 
 import httpx
 import pytest
 
-from studpred.local.airflow import claim_site
+from studpred.local.airflow import claim_site, start_airflow
 from studpred.models import MODEL_NAMES
+from studpred.orchestration import NIGHTLY
 from studpred.warehouse.database import Database
 from tests.orchestration.processes import Service, list_processes_in, wait_for
 from tests.support import query
@@ -48,6 +51,36 @@ def test_a_night_with_a_dead_source_trains_publishes_turns_red_and_says_why(
     assert not any(
         name in logs for (name,) in query(warehouse, "SELECT full_name FROM reporting.student_watchlist")
     )
+
+
+@pytest.mark.slow
+def test_clearing_only_the_failed_tasks_brings_the_mended_night_to_readers(
+    trained_warehouse, own_campus, extend_settings, home
+):
+    night = own_campus.as_of + timedelta(days=1)
+    own_campus.advance_to(night)
+    settings_file = extend_settings("")
+    swipes = settings_file.parent / "queries/cards/swipes.sql"
+    sound = swipes.read_text()
+    swipes.write_text("SELECT * FROM gone")
+    read_dates = partial(query, trained_warehouse, "SELECT DISTINCT as_of FROM reporting.term_outlook")
+
+    environment = {"STUDPRED_CONFIG": str(settings_file), "STUDPRED_DATABASE_URL": trained_warehouse.url}
+    with start_airflow(home / "clearing", environment) as airflow:
+        run_id = airflow.trigger(NIGHTLY, night)
+        clear = partial(
+            airflow.call, "POST", f"dags/{NIGHTLY}/dagRuns/{run_id}/clear", dry_run=False, only_failed=True
+        )
+        assert not airflow.follow(NIGHTLY, run_id)
+        clear()
+        assert not airflow.follow(NIGHTLY, run_id), "nothing was mended"
+        assert read_dates() == [(night - timedelta(days=1),)]
+        swipes.write_text(sound)
+        clear()
+        assert airflow.follow(NIGHTLY, run_id)
+        tasks = airflow.call("GET", f"dags/{NIGHTLY}/dagRuns/{run_id}/taskInstances")["task_instances"]
+    assert {task["state"] for task in tasks} <= {"success", "skipped"}
+    assert read_dates() == [(night,)]
 
 
 def test_a_second_command_is_refused_while_the_first_runs(run_studpred, home):
@@ -92,11 +125,20 @@ def test_the_demo_survives_ctrl_c_and_kill_and_then_serves(home, tmp_path):
         url, user, password = re.search(r"Airflow: +(\S+)\nLogin: +(\S+) / (\S+)", shown).groups()
         with httpx.Client(base_url=url, trust_env=False, timeout=120) as ui:
             assert ui.get("/api/v2/dags").status_code == 401
-            assert ui.post("/auth/token", json={"username": user, "password": password}).is_success
+            token = ui.post("/auth/token", json={"username": user, "password": password}).json()[
+                "access_token"
+            ]
+            ui.headers["Authorization"] = f"Bearer {token}"
+            assert "All is well." in ui.get("/studpred/").text
+            assert ui.get(f"/api/v2/dags/{NIGHTLY}").json()["next_dagrun_run_after"]
         with Database(re.search(r"psql (\S+)", shown)[1]) as warehouse:
             ((first,),) = query(
                 warehouse, "SELECT student_id FROM reporting.student_watchlist WHERE rank = 1"
             )
+            nights = [
+                night for (night,) in query(warehouse, "SELECT DISTINCT as_of FROM reporting.risk_history")
+            ]
+        assert (date.today() - max(nights)).days <= 2 and (max(nights) - min(nights)).days >= 21
         demo.process.send_signal(signal.SIGINT)
         assert demo.process.wait() == 0
     assert list_processes_in(home / "demo") == []

@@ -9,7 +9,7 @@ import pytest
 
 from studpred.errors import StudpredError
 from studpred.local.postgres import find_free_port
-from studpred.pipeline import publish
+from studpred.pipeline import publish, steps
 from studpred.pipeline.tasks import load_deployment_settings, run_steps
 from studpred.settings.operations import Operations
 from tests.support import query
@@ -20,7 +20,7 @@ SMTP = "airflow.providers.smtp.notifications.smtp.SmtpNotifier"
 @pytest.fixture
 def run_publish(warehouse, monkeypatch):
     monkeypatch.setenv("STUDPRED_DATABASE_URL", warehouse.url)
-    return lambda: run_steps(["publish:publish"], None, "2025-01-06", limit_seconds=3600)
+    return lambda: run_steps([steps.publish], None, "2025-01-06", limit_seconds=3600)
 
 
 def test_a_step_gets_the_runs_date_and_reports_its_line(run_publish):

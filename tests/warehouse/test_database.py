@@ -5,7 +5,7 @@ import psycopg2
 import pytest
 
 from studpred.errors import StudpredError
-from studpred.features.cohort import choose_past_nights, choose_running, load_cohort, load_outcomes
+from studpred.features.cohort import choose_past_nights, choose_running, load_outcomes, open_cohort
 from studpred.warehouse.database import Database
 from studpred.warehouse.migrations import migrate, open_warehouse
 from tests.support import insert, query
@@ -23,10 +23,15 @@ def enrol(warehouse, **withdrawn_dates):
     insert(warehouse, "core.enrolments", rows)
 
 
+def read_cohort(warehouse, settings, as_of):
+    with open_cohort(warehouse, choose_running(warehouse, settings, as_of)) as cohort:
+        return cohort
+
+
 def test_ids_stay_text_on_the_way_in_and_out(warehouse, settings, offering):
     ids = ["", "007", "1e5", "NA", 'a,"b"\nc', "null", "é%s"]
     enrol(warehouse, **dict.fromkeys(ids))
-    cohort = load_cohort(warehouse, choose_running(warehouse, settings, date(2024, 1, 10)))
+    cohort = read_cohort(warehouse, settings, date(2024, 1, 10))
     assert cohort["student_id"].tolist() == ids
     assert cohort.loc[0, ["term_code", "as_of", "day"]].tolist() == ["2024-01", pd.Timestamp("2024-01-10"), 2]
 
@@ -34,7 +39,7 @@ def test_ids_stay_text_on_the_way_in_and_out(warehouse, settings, offering):
 def test_cohort_leaves_out_those_who_withdrew_or_opted_out(warehouse, settings, offering):
     enrol(warehouse, stays=None, left_today="2024-02-01", leaves_later="2024-02-02", objects=None)
     insert(warehouse, "core.opt_outs", [{"student_id": "objects"}])
-    cohort = load_cohort(warehouse, choose_running(warehouse, settings, date(2024, 2, 1)))
+    cohort = read_cohort(warehouse, settings, date(2024, 2, 1))
     assert cohort["student_id"].tolist() == ["leaves_later", "stays"]
 
 
