@@ -1,12 +1,12 @@
 -- name: repeated_parts
--- The parts, such as offerings, in which the file repeats at least half of the rows that its source brought before.
--- There it is a later edition. Elsewhere it only adds, so next term's folder leaves this term's rows alone.
+-- The parts, such as offerings, in which the file repeats nearly all the rows that its source brought before.
+-- There it is a later edition. Elsewhere it only adds, so the folder of another term or section removes nothing.
 {is_in_period} AND ({part}) IN (
     SELECT {part}
     FROM {core} AS held LEFT JOIN (SELECT DISTINCT {key}, true AS is_repeated FROM {checked}) AS given USING ({key})
     WHERE source = %(source)s AND {is_open} AND {is_in_period}
     GROUP BY {part}
-    HAVING 2 * count(is_repeated) >= count(*)
+    HAVING count(*) - count(is_repeated) <= least(count(is_repeated), greatest(2, count(*) / 4))
 )
 
 -- name: in_sessions

@@ -12,7 +12,7 @@ from studpred.ingest.staging import Stage, join_sql, list_columns
 # The source of every folder that is given no name. Unlike other sources, it is not replaced whole.
 FOLDER = "folder"
 # Other rows refer to these, and a folder may well list only this term's.
-ONLY_ADDED_TO = ("terms", "offerings", "students", "identities", "demographics")
+ONLY_ADDED_TO = ("terms", "offerings", "students", "identities", "demographics", "survey_answers")
 PART_COLUMNS = ("term_code", "course_code", "assessment_id", "name")
 
 

@@ -163,7 +163,7 @@ def test_two_activities_may_share_a_name(snapshot, warehouse):
 
 
 @pytest.mark.parametrize(
-    "last_rows", ["Seen by the office", "Geprüft", "Seen by AB, 20 October", "Mittelwert,,25"]
+    "last_rows", ["Seen by the office", "Geprüft", "```", "Seen by AB, 20 October", "Mittelwert,,25"]
 )
 def test_a_row_of_words_is_not_a_student(snapshot, warehouse, last_rows):
     snapshot(

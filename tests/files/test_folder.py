@@ -83,3 +83,18 @@ def test_one_bad_file_stops_them_all(load, warehouse, tmp_path, name, text, caus
     with pytest.raises(StudpredError, match=cause):
         load("folder", tmp_path / "export")
     assert read_state(warehouse) == before
+
+
+def test_two_sections_of_one_course_may_each_have_a_folder(load, warehouse, tmp_path):
+    for students in ("1234", "5678", "1234"):
+        load("folder", write_folder(tmp_path / students, students=students, events=[]))
+    assert len(query(warehouse, ENROLLED)) == 8
+
+
+def test_an_option_names_its_file(load, warehouse, tmp_path):
+    folder = write_folder(tmp_path / "export")
+    (folder / "students.csv").write_text("student_id,entry_scor\n1,7\n2,\n3,\n")
+    with pytest.raises(StudpredError, match=r'--column "students.entry_score=entry_scor"'):
+        load("folder", folder)
+    load("folder", folder, column={"students.entry_score": "entry_scor"})
+    assert query(warehouse, "SELECT max(entry_score) FROM core.students") == [(7,)]

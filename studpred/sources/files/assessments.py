@@ -179,6 +179,9 @@ def _read_column(sheet: Sheet, assessment: Assessment, settings: Settings) -> bo
     if assessment.max_score == 0 or marks["score"].median() > max(LARGEST_MARK, assessment.max_score or 0):
         return False
     if not numbers:
+        # A spreadsheet's error or a mistyped mark is to be refused, where the words of a scale are passed over.
+        if is_expected and cells[marks["status"].isna()].str.contains(r"^#|\d").any():
+            return not assessment.is_total
         is_awaited = assessment.is_listed or bool(WORK.search(list_words(assessment.title)))
         return not words and (is_expected or (is_awaited and (cells != "").any()))
     return is_expected or numbers >= words

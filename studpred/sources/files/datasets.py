@@ -60,6 +60,8 @@ def read_dataset(name: str, path: Path, options: Options, settings: Settings, he
         ]
     headings = _list_headings(columns, OWN_HEADINGS.get(name, {}))
     sheet = _load_sheet(path, headings, options, settings, moodle_log.HEADINGS * (name == "activity"))
+    if sheet.rows.empty:
+        raise EmptyFile(f"{path.name} has no rows below its header.")
     if name == "activity" and (log_columns := moodle_log.find_columns(sheet)):
         frames, used = moodle_log.read_log(sheet, log_columns, held), set(log_columns.values())
         sheet.form += ", a Moodle log"
@@ -71,8 +73,6 @@ def read_dataset(name: str, path: Path, options: Options, settings: Settings, he
     _question_near_misses(
         sheet, unused, [column.name for column in columns if column.name not in frames[name]]
     )
-    if sheet.rows.empty:
-        raise EmptyFile(f"{path.name} has no rows below its header.")
     sheet.reading.frames = {name: frame.reset_index(drop=True) for name, frame in frames.items()}
     sheet.reading.notes[:0] = [
         f"{path.name}: {name}, {sheet.form}",

@@ -64,8 +64,8 @@ def parse_times(
     clocks = clock.map({text: _parse_clock(text) for text in clock.unique()})
     times = days.astype("datetime64[s]") + clocks.astype("timedelta64[s]")
 
-    is_epoch = parts["day"].str.fullmatch(r"\d{9,10}")
-    times[is_epoch] = pd.to_datetime(parts["day"][is_epoch].astype("int64"), unit="s")
+    is_epoch = parts["day"].str.fullmatch(r"\d{9,10}(\.0+)?")
+    times[is_epoch] = pd.to_datetime(parts["day"][is_epoch].astype(float).astype("int64"), unit="s")
     offsets = parts["zone"].map({text: _parse_offset(text) for text in parts["zone"].unique()})
     offsets = offsets.astype("timedelta64[s]").mask(is_epoch, pd.Timedelta(0))
 

@@ -1,5 +1,6 @@
 """A folder with a file for each dataset, named after it."""
 
+import re
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -16,14 +17,13 @@ NAMES = {simplify(name): name for name in DATASETS} | {"enrollments": "enrolment
 
 
 def read_folder(folder: Path, options: Options, settings: Settings, held: Held) -> Reading:
-    if options.column or options.ignore:
-        raise StudpredError(
-            "A folder takes no --column or --ignore. Rename the heading, or import that file by itself."
-        )
+    for option in (*options.column, *options.ignore):
+        if option.partition(".")[0] not in DATASETS:
+            raise StudpredError(f"In a folder, put the file's dataset first, as in students.{option}.")
     reading = Reading()
     for name, path in _find_files(folder, reading).items():
         try:
-            part = read_dataset(name, path, options, settings, held)
+            part = read_dataset(name, path, _narrow(options, f"{name}."), settings, held)
         except EmptyFile as error:
             reading.notes.append(str(error))
             continue
@@ -37,13 +37,23 @@ def read_folder(folder: Path, options: Options, settings: Settings, held: Held) 
                 held, padded_ids={bare: held.padded_ids[bare] for bare in held.padded_ids.keys() - listed}
             )
         reading.notes += part.notes
-        reading.needs += [f"{path.name}: {need}" for need in part.needs]
+        for need in part.needs:
+            reading.require(f"{path.name}: " + re.sub(r'--(column|ignore) "', rf"\g<0>{name}.", need))
     if not reading.frames:
         raise StudpredError(
             f"{folder} has no rows in a file named after a dataset, such as students.csv. "
             f"The datasets are {', '.join(DATASETS)}."
         )
     return reading
+
+
+def _narrow(options: Options, prefix: str) -> Options:
+    """--column and --ignore say which file they mean, as in `marks.score=Points`."""
+    column = {
+        name.removeprefix(prefix): text for name, text in options.column.items() if name.startswith(prefix)
+    }
+    ignore = tuple(text.removeprefix(prefix) for text in options.ignore if text.startswith(prefix))
+    return replace(options, column=column, ignore=ignore)
 
 
 def _find_files(folder: Path, reading: Reading) -> dict[str, Path]:

@@ -81,7 +81,7 @@ def read_gradebook(path: Path, options: Options, settings: Settings, held: Held)
     if assessments:
         for name, frame in _build_frames(sheet, assessments, facts, students, held).items():
             reading.frames[name] = frame.assign(**offering)
-    elif result_column is None and not options.attempt:
+    elif result_column is None and (options.attempt or 1) == 1:
         raise StudpredError(
             f"{path.name} has no column of marks. Name one with --assessment HEADING, "
             "or import a register as attendance."

@@ -77,7 +77,8 @@ def find_download_time(sheet: Sheet) -> int | None:
     """In any language, Moodle ends each row with one Unix time under a heading of several words."""
     for column, heading in sheet.headings.items():
         cells = sheet.rows[column][lambda cells: cells != ""]
-        is_time = cells.str.fullmatch(r"[12]\d{9}([.,]0+)?").all() and cells.str[:6].nunique() in (1, 2)
+        times = cells[cells.str.fullmatch(r"[12]\d{9}(\.0+)?")]
+        is_time = 2 * len(times) >= len(cells) and times.str[:6].nunique() in (1, 2)
         if is_time and (heading.count(" ") > 2 or not heading.isascii()):
             return column
     return sheet.find(MOODLE_DOWNLOADED)
@@ -121,7 +122,13 @@ def _list_moodle(sheet: Sheet, headings: dict[int, str]) -> list[Assessment]:
             found.append(item)
             shown = set()
         shown.add(display)
-        if display == "percentage" or (not english and sheet.rows[column].str.fullmatch(r"[\d.,]+ ?%").any()):
+        cells = sheet.rows[column]
+        if not english and cells.str.fullmatch(r"[\d.,]+ ?%").any():
+            display = "percentage"
+        elif not english and "real" not in shown and cells.str.fullmatch(r"\d+[.,]\d+").any():
+            display = "real"
+        shown.add(display)
+        if display == "percentage":
             found[-1].percentage_column = column
         elif display == "real":
             found[-1].column = column

@@ -37,5 +37,6 @@ def refuse_unknown_marks(sheet: Sheet, cells: pd.Series, marks: pd.DataFrame) ->
         sheet.refuse(
             cells,
             marks["status"].isna(),
-            "is not a mark. Write a number, EX for excused, N/A for not assigned, or nothing for unmarked.",
+            "is not a mark. Write a number, EX for excused, N/A for not assigned, or nothing for unmarked, "
+            "or --ignore the column.",
         )

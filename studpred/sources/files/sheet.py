@@ -61,6 +61,7 @@ class Sheet:
         self.rows = self.rows[(self.rows != "").any(axis=1)]
         is_header = self.rows.eq([text.strip(SPACES) for text in grid.headings]).all(axis=1)
         self.drop(is_header, "the header again")
+        self.drop(self.rows[0].str.fullmatch(r"```\w*|[-=_*~]{4,}"), "a ruled line")
         self._drop_footer()
         # Rows that a reader takes out later still show how the file writes its dates and numbers.
         self._all_rows = self.rows
@@ -154,9 +155,6 @@ class Sheet:
         # A program that took the ids for numbers has added a decimal to every one.
         if texts.str.fullmatch(r"\d+[.,]0").all():
             cells = cells.str[:-2]
-        # macOS writes an accent as a character of its own.
-        if not texts.str.isascii().all():
-            cells = cells.str.normalize("NFC")
         return cells.where(cells != "")
 
     def try_numbers(self, cells: pd.Series) -> pd.Series:
@@ -183,6 +181,12 @@ class Sheet:
 
     def question_fractions(self, scores: pd.Series, maximum: float = 100) -> None:
         """A cell that showed 85% may have been saved as 0.85, which would fail the whole class."""
+        cells = self.rows[scores.name]
+        if (is_percentage := cells.str.endswith("%")).any():
+            is_fraction = ~is_percentage & scores.between(0, 1.5, "neither").reindex(
+                cells.index, fill_value=False
+            )
+            self.question(cells, is_fraction, "may be a fraction among percentages. Add its % sign.")
         limit, fewest = (1.5, 1) if maximum >= 100 and scores.count() > 1 else (1, 2)
         if maximum >= 10 and scores.max() <= limit and (scores % 1 > 0).sum() >= fewest:
             self.reading.require(
@@ -269,6 +273,9 @@ def _regularise(text: str) -> str:
 def _tidy(cells: pd.Series) -> pd.Series:
     """Takes off stray spaces, and the wrapping by which exports keep a cell text: ="007" and '=1+1."""
     cells = cells.str.strip(SPACES)
+    # macOS writes an accent as a character of its own.
+    if not cells.str.isascii().all():
+        cells = cells.str.normalize("NFC")
     if cells.str.startswith(("=", "'")).any():
         cells = cells.str.replace(r"""(?s)^(?:="(.*)"|'('*\s*[-=+@].*|\d+))$""", r"\1\2", regex=True)
     return cells

@@ -57,7 +57,7 @@ def _rate_column(scores: pd.DataFrame, maximums: pd.Series, column: int) -> floa
         """Each column of `predictions` is one formula's, with so many numbers fitted to these marks."""
         is_right = abs(predictions - marks[:, None]) <= step / 2 * (1.5 if fitted else 1) + 1e-9
         bits = np.zeros(predictions.shape[1])
-        for formula in np.flatnonzero(is_right.mean(axis=0) >= LEAST_SHARE):
+        for formula in np.flatnonzero(is_right.sum(axis=0) >= int(LEAST_SHARE * len(marks))):
             distinct = len(set(marks[is_right[:, formula]]) - {0})
             bits[formula] = max(distinct - fitted - (~is_right[:, formula]).sum(), 0) * bits_a_mark
         return bits
