@@ -51,13 +51,15 @@ class Settings(Section):
             )
         return self
 
-    def resolve_as_of(self, as_of: date | None) -> date:
-        """Yesterday by default. A list dated in the future would stand in the way of every real night's."""
+    def resolve_as_of(self, as_of: date | None, *, may_be_today: bool = False) -> date:
+        """Yesterday by default. A list for a day that has not ended would stand in the way of that night's."""
         yesterday = self.campus.find_yesterday()
-        if as_of and as_of > yesterday + timedelta(days=1):
-            raise StudpredError(
-                f"{as_of} is in the future. The last campus day that has ended is {yesterday}."
-            )
+        today = yesterday + timedelta(days=1)
+        if as_of and as_of > (today if may_be_today else yesterday):
+            fault = "has not ended" if as_of == today else "is in the future"
+            raise StudpredError(f"{as_of} {fault}. The last campus day that has ended is {yesterday}.")
+        if as_of and as_of.year < 1900:
+            raise StudpredError(f"{as_of} is too long ago. Write the date as YYYY-MM-DD.")
         return as_of or yesterday
 
 
