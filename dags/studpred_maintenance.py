@@ -7,6 +7,7 @@ safe. It is also the alarm for a `studpred_nightly` that has been left paused.
 | Red task | Means | Do |
 | --- | --- | --- |
 | `reconcile` | A source is unreachable, or its counts differ from the warehouse's | Follow its message |
+| `measure_outreach` | `reporting.outreach_effect` was not updated | See its log; rerun |
 | `apply_retention` | Old rows are being kept past their period | See its log; rerun |
 | `finish` | A task above failed, or the list is stale. Its log and the alert say which | `studpred status` |
 """
@@ -30,6 +31,7 @@ with DAG("studpred_maintenance", schedule=schedule, doc_md=__doc__, **options) a
     plan = start()
     run_in_order(
         Step(task_id="reconcile", steps=[steps.reconcile], plan=plan, pool=SOURCE_POOL),
+        Step(task_id="measure_outreach", steps=[steps.measure_outreach], plan=plan),
         Step(task_id="apply_retention", steps=[steps.apply_retention], plan=plan),
         Finish(plan=plan),
     )

@@ -7,7 +7,7 @@ reason, and its task stays green.
 
 | Red task | Means | Do |
 | --- | --- | --- |
-| `grade` | `reporting.model_performance` was not updated. Training goes on | See its log; rerun |
+| `grade` | `model_performance` or `outreach_effect` is out of date. Training goes on | See its log; rerun |
 | `retrain_early_warning` | Its training or rescoring failed. A serving version stays | See its log; rerun |
 | `retrain` | The same, for another family | See its log; rerun |
 | `publish` | Readers still see the previous list, whole and dated | See its log; rerun |
@@ -42,7 +42,7 @@ with DAG(TERM_END, schedule=[UNSEEN_RESULTS], doc_md=__doc__, **options) as dag:
         "execution_timeout": training_timeout,
     }
     run_in_order(
-        Step(task_id="grade", steps=[steps.grade], plan=plan),
+        Step(task_id="grade", steps=[steps.grade, steps.measure_outreach], plan=plan),
         # Other families may read its risks.
         Step(task_id="retrain_early_warning", name=EARLY_WARNING, **retrain),
         Step.partial(task_id="retrain", **retrain, **BY_NAME).expand(name=list(FAMILY_NAMES)),

@@ -36,6 +36,12 @@ def grade(warehouse: Database, settings: Settings, as_of: date) -> str:
     return grade_published(warehouse, settings, as_of)
 
 
+def measure_outreach(warehouse: Database, settings: Settings, as_of: date) -> str:
+    from studpred.pipeline.outreach import measure_outreach
+
+    return measure_outreach(warehouse, settings, as_of)
+
+
 def reconcile(warehouse: Database, settings: Settings, as_of: date) -> str:
     from studpred.pipeline.reconcile import reconcile
 
