@@ -1,4 +1,4 @@
--- One row for each current student, from tonight's other reporting tables. docs/registry.md gives the rule in words.
+-- One row for each student in a running course, from tonight's other reporting tables. docs/registry.md gives the rule in words.
 -- Everyone who could be listed is left waiting here, and places.sql then gives out the places.
 
 DELETE FROM publishing.flags
@@ -9,7 +9,7 @@ INSERT INTO publishing.student_overview (
     student_id, full_name, programme, adviser_id, adviser_name, risk, band, week_change,
     term_code, course_code, course_title, reasons, own_reasons, note, flagged_since, is_newly_at_risk,
     last_contact_date, status, course_count, flagged_course_count, likely_grade, expected_average, probation_risk,
-    as_of, model_version, is_baseline, is_provisional
+    as_of, model_version, is_baseline, is_provisional, last_seen_date, resit_count, retention_risk
 )
 WITH totals AS (
     SELECT student_id, max(band) AS band, count(*) AS course_count,
@@ -42,7 +42,7 @@ WITH totals AS (
 ), assessed AS (
     SELECT
         student_id, term_code, course_code, course_count, flagged_course_count,
-        last_contact_date, flagged_since, probation_risk,
+        last_contact_date, flagged_since, probation_risk, is_gone, last_seen_date, resit_count, retention_risk,
         coalesce(riskiest.risk, probation_risk) AS risk,
         riskiest.risk IS NULL AND probation_risk IS NOT NULL AS is_from_outlook,
         coalesce(
@@ -55,9 +55,14 @@ WITH totals AS (
     LEFT JOIN reporting.term_outlook USING (student_id, term_code)
     LEFT JOIN publishing.last_contacts USING (student_id)
     LEFT JOIN carried USING (student_id)
+    LEFT JOIN (
+        SELECT student_id, status = 'gone already' AS is_gone, last_seen_date, resit_count, risk AS retention_risk
+        FROM reporting.retention_risk
+    ) AS staying USING (student_id)
 ), queued AS (
     SELECT *,
         CASE
+            WHEN is_gone THEN 'gone already'
             WHEN band IS NULL THEN 'not scored'
             WHEN band = 'low' THEN 'not flagged'
             WHEN last_contact_date > %(as_of)s::date - %(contact_pause_days)s THEN 'recently contacted'
@@ -78,7 +83,8 @@ SELECT
     CASE WHEN is_from_outlook THEN outlook.as_of ELSE course.as_of END,
     CASE WHEN is_from_outlook THEN outlook.model_version ELSE course.model_version END,
     CASE WHEN is_from_outlook THEN outlook.is_baseline ELSE course.is_baseline END,
-    CASE WHEN is_from_outlook THEN false ELSE course.is_provisional END
+    CASE WHEN is_from_outlook THEN false ELSE course.is_provisional END,
+    last_seen_date, resit_count, retention_risk
 FROM queued
 JOIN publishing.course_risk AS course USING (student_id, term_code, course_code)
 LEFT JOIN reporting.grade_forecast AS forecast USING (student_id, term_code, course_code)

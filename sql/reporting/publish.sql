@@ -33,6 +33,8 @@ SELECT student_id, full_name, programme, adviser_id, adviser_name
 FROM (
     SELECT student_id FROM cohort
     UNION
+    SELECT student_id FROM core.current_students(%(as_of)s)
+    UNION
     SELECT student_id FROM model.scores WHERE run_id = ANY (%(between_terms_run_ids)s::int[]) AND student_id IS NOT NULL
     EXCEPT
     SELECT student_id FROM core.opt_outs

@@ -9,7 +9,19 @@ import warnings
 import psycopg2
 import typer
 
-from studpred.cli import access, backup, files, local, models, reporting, sources, status, students, warehouse
+from studpred.cli import (
+    access,
+    backup,
+    files,
+    local,
+    models,
+    outcomes,
+    reporting,
+    sources,
+    status,
+    students,
+    warehouse,
+)
 from studpred.errors import StudpredError
 from studpred.threads import use_one_thread
 from studpred.warehouse.database import describe_error
@@ -21,7 +33,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (local, sources, files, models, status, reporting, access, students, warehouse, backup):
+for commands in (
+    local,
+    sources,
+    files,
+    models,
+    outcomes,
+    status,
+    reporting,
+    access,
+    students,
+    warehouse,
+    backup,
+):
     app.add_typer(commands.app)
 
 

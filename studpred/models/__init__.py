@@ -29,6 +29,8 @@ class Listing:
 
 
 EARLY_WARNING = "early_warning"
+RETENTION = "retention"
+RETENTION_TABLES = ("retention_risk", "past_outcomes:refresh_recent")
 # In the order of publishing, so a family's SQL may read the tables of those above it.
 LISTINGS = (
     Listing(EARLY_WARNING, "Course risk", ("course_risk", "risk_history")),
@@ -36,6 +38,7 @@ LISTINGS = (
     Listing("fig", "Grade forecast", ("grade_forecast",)),
     Listing("dapamt", "Term outlook", ("term_outlook", "prospects:publish_totals")),
     Listing("cream", "Survey outcomes", ("learning_outcomes",), between_terms=("learning_outcomes",)),
+    Listing(RETENTION, "Not coming back", RETENTION_TABLES, between_terms=RETENTION_TABLES),
 )
 FAMILY_TITLES = {listing.name: listing.title for listing in LISTINGS}
 FAMILY_NAMES = tuple(name for name in FAMILY_TITLES if name != EARLY_WARNING)

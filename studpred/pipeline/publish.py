@@ -4,7 +4,7 @@ Each table is filled by `sql/publish/<table>.sql`, which may use:
 
 - `cohort`, tonight's enrolments, and `studying`, the name, programme and adviser of each student who may be published;
 - `model.output(outputs, 'name')`, which reads a stored score and fails when it has no such output;
-- the parameters `as_of`, `fewest_people` and every `[watchlist]` setting;
+- the parameters `as_of`, `fewest_people`, `holidays` and every `[watchlist]` setting;
 - its family's `run_id`, `run_date`, `version_id`, `is_baseline` and `is_carried_over`, and any family's with that
   family's name in front, as in `transfer_run_id`.
 
@@ -20,7 +20,8 @@ from typing import Any
 from studpred.anonymity import FEWEST_PEOPLE
 from studpred.errors import HeldBack
 from studpred.features.cohort import choose_running, open_cohort
-from studpred.models import EARLY_WARNING, LISTINGS, Listing
+from studpred.features.holidays import list_holiday_dates
+from studpred.models import EARLY_WARNING, LISTINGS, RETENTION, Listing
 from studpred.pipeline.journal import recorded
 from studpred.pipeline.list_check import hold_if_jumped, record_list
 from studpred.settings import Settings
@@ -104,6 +105,8 @@ def _publish_tables(
         record_list(warehouse, as_of)
         for table in DERIVED_TABLES:
             warehouse.execute(f"publish/{table}", **parameters)
+    if RETENTION not in overtaken:
+        warehouse.execute("publish/overview_between_terms", **parameters)
     warehouse.execute("reporting/publish:mark_published", run_ids=_list_run_ids(due, runs))
 
     if has_list:
@@ -141,7 +144,13 @@ def _gather_parameters(settings: Settings, as_of: date, runs: dict[str, Any]) ->
         for listing in LISTINGS
         for name, value in _describe_run(runs.get(listing.name), as_of).items()
     }
-    return {"as_of": as_of, "fewest_people": FEWEST_PEOPLE, **settings.watchlist.model_dump(), **of_runs}
+    return {
+        "as_of": as_of,
+        "fewest_people": FEWEST_PEOPLE,
+        "holidays": list_holiday_dates(settings),
+        **settings.watchlist.model_dump(),
+        **of_runs,
+    }
 
 
 def _describe_run(run: Any, as_of: date) -> dict[str, Any]:

@@ -13,6 +13,8 @@ class Watchlist(Section):
     unassigned_share: float = Field(default=0.1, ge=0, le=1)
     # A contacted student gives up their place for this long.
     contact_pause_days: int = Field(default=14, ge=0, le=365)
+    # A student whom no source has seen for this many teaching days leaves the list, for the registry's own queue.
+    gone_after_days: int = Field(default=15, ge=1)
     # A band is entered at its risk, and left only when the risk is `band_margin` below that.
     medium_risk: float = Field(default=0.25, gt=0, lt=1)
     high_risk: float = Field(default=0.5, gt=0, lt=1)

@@ -29,7 +29,9 @@ PLAIN_TYPES = {
 
 
 def read_examples(language):
-    return re.findall(rf"```{language}\n(.*?)```", (DOCS / "registry.md").read_text("utf-8"), flags=re.DOTALL)
+    """The retention questions need a campus with a past, and are tested on one."""
+    guide = (DOCS / "registry.md").read_text("utf-8").partition("## Retention questions")[0]
+    return re.findall(rf"```{language}\n(.*?)```", guide, flags=re.DOTALL)
 
 
 def render_dictionary(tables):

@@ -91,7 +91,7 @@ class Topic:
     needs: Source | None = None
     # Plain facts in their own units, by `row_id`. A missing value is NaN, never zero. All that compares a student
     # with others is worked out here, since `build_inputs` and `wordings` may be given any few of the rows.
-    load: Callable[[Classes], pd.DataFrame]
+    load: Callable[[Classes], pd.DataFrame] = lambda _: pd.DataFrame()
     build_inputs: Callable[[pd.DataFrame], Inputs]
     prior: Mapping[str, Prior]  # by the start of an input's name; the first that fits holds
     # The first that is true of a student is used. With none, the topic moves the risk and is never shown.
