@@ -11,7 +11,17 @@ from pathlib import Path
 import numpy as np
 
 from studpred.errors import StudpredError
-from studpred.local.campus import cards, moodle, moodle_log, people, records, registers, staff, survey
+from studpred.local.campus import (
+    cards,
+    moodle,
+    moodle_groups,
+    moodle_log,
+    people,
+    records,
+    registers,
+    staff,
+    survey,
+)
 from studpred.local.campus.calendar import FOUNDED, MID_TERM_DAY, TIME_ZONE, Term, list_terms
 from studpred.local.campus.study import PASS_MARK, simulate_terms
 from studpred.local.campus.timeline import Timeline
@@ -112,6 +122,7 @@ def _simulate_history(timelines: dict[str, Timeline], students: int, seed: int, 
             registers.record_study(timelines["records"], office, study)
             staff.record_study(timelines["records"], study)
             site = moodle.record_study(timelines["moodle"], random, study)
+            moodle_groups.record_groups(timelines["moodle"], random, site)
             moodle_log.record_log(timelines["moodle"], random, site)
             card_office.record_study(random, study)
             survey.record_study(timelines["survey"], random, study)
