@@ -14,8 +14,8 @@ from tests.commands import run_command
 from tests.support import query, run_night
 
 
-def run(*arguments):
-    ended = run_command(*arguments)
+def run(*arguments, **environment):
+    ended = run_command(*arguments, **environment)
     assert ended.returncode == 0, ended.stderr
     return ended.stdout
 
@@ -77,7 +77,7 @@ def test_in_june_the_overview_keeps_those_between_terms_and_those_facing_resits(
 ):
     june = date(2025, 6, 20)
     own_campus.advance_to(june)
-    run("ingest", "--as-of", june)
+    run("ingest", "--as-of", june, STUDPRED_DATABASE_URL=trained_warehouse.url)
     run_night(trained_warehouse, campus_settings, june)
     overview = read(trained_warehouse, "SELECT * FROM reporting.student_overview").set_index("student_id")
     own_campus.advance_to(date(2025, 8, 1))
