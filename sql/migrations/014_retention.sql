@@ -112,7 +112,8 @@ BEGIN ATOMIC
                     AND term_code = ANY (term_codes) AND outcome IN ('withdrawn', 'leave', 'passed')
             )
     ), enrolled AS MATERIALIZED (
-        SELECT term_code, course_code, student_id FROM core.enrolments_as_of(as_of) WHERE term_code = ANY (term_codes)
+        SELECT term_code, course_code, student_id FROM core.enrolments_as_of(as_of)
+        WHERE term_code = ANY (term_codes) AND (enrolled_date <= as_of) IS NOT FALSE
     ), online AS MATERIALIZED (
         -- 1 January 1900 was a Monday.
         SELECT term_code, course_code, student_id, event_date - (event_date - date '1900-01-01') % 7 AS monday,
