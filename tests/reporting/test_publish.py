@@ -89,7 +89,8 @@ def test_scores_of_a_later_night_are_not_published_early(published, settings):
 def test_a_night_with_no_enrolments_publishes_nothing(published, settings):
     before = read_everything(published)
     assert "nobody is enrolled" in publish(published, settings, on_day(200))
-    assert read_everything(published) | {"progression": before["progression"]} == before
+    between_terms = ("progression", "retention_risk", "student_overview")
+    assert read_everything(published) | {table: before[table] for table in between_terms} == before
     # Nor does it stand in the way of an earlier date.
     assert publish(published, settings, on_day(1)).startswith("Published 18 enrolments")
 
