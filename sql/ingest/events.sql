@@ -1,5 +1,6 @@
 -- name: watermark
-SELECT overlap_date, overlap_id, reread_date, (SELECT min(covered_date) FROM core.coverage WHERE dataset = %(dataset)s) AS first_date
+SELECT as_of, overlap_date, overlap_id, reread_date,
+    coalesce((SELECT first_date FROM core.expiries WHERE dataset = %(dataset)s), %(earliest)s) AS first_kept_date
 FROM core.event_watermarks WHERE source = %(source)s AND dataset = %(dataset)s
 
 -- name: count_unusable_ids
@@ -22,28 +23,43 @@ UPDATE core.event_totals AS total SET event_count = total.event_count - day.even
 FROM (SELECT event_date, count(*) AS event_count FROM corrected GROUP BY event_date) AS day
 WHERE source = %(source)s AND dataset = %(dataset)s AND total.event_date = day.event_date;
 
+-- A restored database gives old ids to new events. Those are someone else's, or later than the load that took the
+-- id. Any other change of time is an edit, and is not followed.
 DELETE FROM {raw} AS raw
-WHERE event_id IN (SELECT event_id FROM core.event_ledger WHERE source = %(source)s AND dataset = %(dataset)s)
+WHERE EXISTS (
+    SELECT FROM core.event_ledger AS ledger
+    WHERE source = %(source)s AND dataset = %(dataset)s AND ledger.event_id = raw.event_id AND (
+        coalesce(ledger.event_moment <> raw.event_moment, ledger.event_date <> raw.event_date)
+        AND (raw.event_date > taken_date OR core.digest_holder(raw.student_id) <> holder_digest)
+    ) IS NOT TRUE
+)
 
 -- name: enter_in_ledger
-INSERT INTO core.event_ledger (source, dataset, event_id, event_number, event_date, is_undated)
-SELECT %(source)s, %(dataset)s, event_id, event_number, event_date, (event_date <= %(latest_date)s) IS NOT TRUE
+INSERT INTO core.event_ledger (
+    source, dataset, event_id, event_number, event_date, is_undated, event_moment, holder_digest, taken_date
+)
+SELECT %(source)s, %(dataset)s, event_id, event_number, event_date, (event_date <= %(latest_date)s) IS NOT TRUE,
+    event_moment, core.digest_holder(student_id), %(change_date)s
 FROM {raw}
 
 -- name: add_totals
 WITH day AS (
     SELECT event_date, sum(event_count) AS event_count, max(event_number) AS highest_id FROM {raw} GROUP BY event_date
 ), added AS (
-    INSERT INTO core.event_totals AS total (source, dataset, event_date, event_count)
-    SELECT %(source)s, %(dataset)s, event_date, event_count FROM day WHERE isfinite(event_date)
-    ON CONFLICT (source, dataset, event_date) DO UPDATE SET event_count = total.event_count + excluded.event_count
+    INSERT INTO core.event_totals AS total (source, dataset, event_date, event_count, changed_date)
+    SELECT %(source)s, %(dataset)s, event_date, event_count, CASE WHEN is_later THEN %(as_of)s END
+    FROM day, (
+        SELECT EXISTS (SELECT FROM core.event_watermarks WHERE source = %(source)s AND dataset = %(dataset)s) AS is_later
+    ) AS load
+    WHERE isfinite(event_date)
+    ON CONFLICT (source, dataset, event_date) DO UPDATE
+    SET event_count = total.event_count + excluded.event_count, changed_date = excluded.changed_date
 )
-SELECT coalesce(sum(event_count), 0)::bigint AS event_count, max(highest_id) AS highest_id, min(event_date) AS first_date
-FROM day
+SELECT coalesce(sum(event_count), 0)::bigint AS event_count, max(highest_id) AS highest_id FROM day
 
 -- name: totals
 SELECT event_date, event_count FROM core.event_totals
-WHERE source = %(source)s AND dataset = %(dataset)s AND event_date BETWEEN '1971-01-01' AND %(last_date)s
+WHERE source = %(source)s AND dataset = %(dataset)s AND event_date BETWEEN %(first_date)s AND %(last_date)s
     AND event_count > 0
 ORDER BY event_date
 
@@ -79,3 +95,17 @@ DELETE FROM core.event_ledger WHERE source = %(source)s AND dataset = %(dataset)
 DELETE FROM core.event_totals WHERE source = %(source)s AND dataset = %(dataset)s AND event_date = ANY (%(days)s);
 DELETE FROM quarantine.rows
 WHERE source = %(source)s AND dataset = %(dataset)s AND row_values ->> 'event_date' = ANY (%(days)s::text[])
+
+-- name: changed_days
+SELECT event_date FROM core.event_totals WHERE source = %(source)s AND dataset = %(dataset)s AND changed_date >= %(since)s
+
+-- name: pass_over_history
+UPDATE core.event_watermarks
+SET (overlap_id, highest_id) = (SELECT greatest(highest_id, max(event_number)), greatest(highest_id, max(event_number)) FROM {raw})
+WHERE source = %(source)s AND dataset = %(dataset)s;
+DELETE FROM {raw} WHERE event_date < %(overlap_date)s
+
+-- name: lower_ids
+UPDATE core.event_watermarks
+SET overlap_id = least(overlap_id, %(highest_id)s), highest_id = least(highest_id, %(highest_id)s)
+WHERE source = %(source)s AND dataset = %(dataset)s

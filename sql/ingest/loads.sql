@@ -2,8 +2,9 @@
 SELECT greatest(max(as_of), %(as_of)s) FROM core.loads WHERE source = %(source)s AND status = 'loaded'
 
 -- name: first_date
-SELECT min(as_of) FROM core.loads
+SELECT as_of FROM core.loads
 WHERE source = %(source)s AND dataset = %(dataset)s AND status = 'loaded' AND rows_merged > 0
+ORDER BY load_id LIMIT 1
 
 -- name: last_good_date
 SELECT max(as_of) FROM core.loads WHERE source = %(source)s AND dataset = %(dataset)s AND status = 'loaded'
@@ -41,4 +42,28 @@ LOCK core.erasures IN ROW EXCLUSIVE MODE
 
 -- name: hold_imports
 -- One import at a time. The lock ends with the transaction, which a dry run rolls back.
-SELECT pg_advisory_xact_lock(hashtextextended('studpred import', 0))
+SELECT pg_advisory_xact_lock(core.lock_key('import'))
+
+-- name: hold_loads
+-- Waits for the loads under way, and keeps others out until the commit.
+LOCK core.erasures IN EXCLUSIVE MODE
+
+-- name: last_datasets
+SELECT dataset FROM core.loads
+WHERE source = %(source)s AND NOT is_import
+    AND started_at = (SELECT max(started_at) FROM core.loads WHERE source = %(source)s)
+
+-- name: fallbacks
+SELECT source FROM core.sources WHERE is_fallback
+
+-- name: source
+SELECT * FROM core.sources WHERE source = %(source)s
+
+-- name: record_source
+DELETE FROM core.sources WHERE source = %(source)s;
+INSERT INTO core.sources VALUES (
+    %(source)s, %(is_fallback)s, %(has_lifelong_ids)s, %(time_zone)s, %(is_live)s, %(present_date)s, %(change_date)s
+)
+
+-- name: first_term_date
+SELECT min(start_date) FROM core.terms

@@ -8,9 +8,9 @@ INSERT INTO {core} AS held ({columns}, source)
 SELECT {columns}, %(source)s FROM {checked} WHERE filter IS NULL AND reason IS NULL
 ORDER BY {key}
 ON CONFLICT ({key}) DO UPDATE
-SET ({values}, source) = ({updates}, CASE held.source WHEN 'moodle' THEN excluded.source ELSE held.source END)
-WHERE (excluded.source <> 'moodle' OR held.source = 'moodle')
-    AND ({held_values}, held.source = 'moodle') IS DISTINCT FROM ({updates}, excluded.source = 'moodle')
+SET ({values}, source) = ({updates}, CASE WHEN held.source = ANY (%(fallbacks)s) THEN excluded.source ELSE held.source END)
+WHERE (NOT %(is_fallback)s OR held.source = ANY (%(fallbacks)s))
+    AND ({held_values}, held.source = ANY (%(fallbacks)s)) IS DISTINCT FROM ({updates}, %(is_fallback)s)
 
 -- name: remove_current
 DELETE FROM {core} AS held WHERE {removable}
@@ -19,15 +19,12 @@ DELETE FROM {core} AS held WHERE {removable}
 WITH gone AS MATERIALIZED (
     SELECT {key} FROM {core} AS held WHERE held.known_until = 'infinity' AND {removable}
 ), never_known AS (
-    DELETE FROM {core} WHERE ({key}) IN (SELECT * FROM gone) AND known_from >= %(as_of)s
+    DELETE FROM {core} WHERE ({key}) IN (SELECT * FROM gone) AND known_from >= %(change_date)s
 ), closed AS (
-    UPDATE {core} SET known_until = %(as_of)s
-    WHERE ({key}) IN (SELECT * FROM gone) AND known_from < %(as_of)s AND known_until > %(as_of)s
+    UPDATE {core} SET known_until = %(change_date)s
+    WHERE ({key}) IN (SELECT * FROM gone) AND known_from < %(change_date)s AND known_until > %(change_date)s
 )
 SELECT FROM gone
-
--- name: count_held
-SELECT count(*) FROM {core} AS held WHERE source = %(source)s AND {is_open}
 
 -- name: is_empty
 SELECT NOT EXISTS (SELECT FROM {core})
@@ -45,7 +42,7 @@ FROM (
             WHEN %(first_date)s::date IS NULL THEN least(presumed_date, %(known_by)s)
             WHEN greatest(presumed_date, period_end) < %(first_date)s THEN presumed_date
             WHEN %(is_self_dating)s THEN presumed_date
-            ELSE %(as_of)s
+            ELSE %(change_date)s
         END) AS known_from
         FROM {checked}
         WHERE filter IS NULL AND reason IS NULL
@@ -54,6 +51,21 @@ FROM (
 ) AS compared
 WHERE is_overtaken IS NOT TRUE AND (NOT is_same OR is_overtaking)
 WINDOW by_date AS (PARTITION BY {key} ORDER BY known_from)
+
+-- name: has_values
+SELECT EXISTS (SELECT FROM {core} WHERE {column} IS NOT NULL)
+
+-- name: fill_history
+-- A column that is given for the first time is history like the rest of a first load, and no change tonight.
+UPDATE {core} AS held SET {column} = checked.{column}
+FROM {checked} AS checked
+WHERE ({held_key}) = ({checked_key}) AND checked.filter IS NULL AND checked.reason IS NULL AND checked.known_date IS NULL
+    AND held.{column} IS NULL AND checked.{column} IS NOT NULL
+
+-- name: combine
+UPDATE {checked} AS checked SET ({values}) = ROW({updates})
+FROM {core} AS held, (SELECT %(source)s AS source) AS giver
+WHERE ({held_key}) = ({checked_key}) AND held.known_until = 'infinity'
 
 -- name: first_versions
 INSERT INTO {core} ({key}, {values}, source, known_from, known_until)
@@ -67,20 +79,21 @@ WITH compared AS (
     SELECT history.*, held.source IS NULL AS is_new,
         coalesce(history.known_date > greatest(held.known_from, nullif(held.known_until, 'infinity')), false) AS is_later,
         held.known_until = 'infinity' AND ({held_values}) IS NOT DISTINCT FROM ({history_values})
-            AND (held.source <> 'moodle' OR %(source)s = 'moodle') AS is_held
+            AND (held.source <> ALL (%(fallbacks)s) OR %(is_fallback)s) AS is_held,
+        CASE WHEN %(is_combined)s AND held.known_until = 'infinity' THEN held.source ELSE %(source)s END AS source
     FROM ({history}) AS history
     LEFT JOIN LATERAL (
         SELECT * FROM {core} AS held WHERE ({held_key}) = ({history_key}) ORDER BY known_from DESC LIMIT 1
     ) AS held ON true
-    -- Moodle gives way to every other source.
-    WHERE (%(source)s = 'moodle' AND held.source <> 'moodle' AND held.known_until = 'infinity') IS NOT TRUE
+    -- A fallback gives way to every other source.
+    WHERE (%(is_fallback)s AND held.source <> ALL (%(fallbacks)s) AND held.known_until = 'infinity') IS NOT TRUE
 ), news AS (
     SELECT *, bool_and(is_held) OVER (PARTITION BY {key}) AS is_unchanged
     FROM compared
     WHERE is_new OR is_later OR known_until = 'infinity'
 )
-SELECT {key}, {values}, known_until, is_new,
-    CASE WHEN is_new OR is_later THEN known_from ELSE greatest(%(as_of)s, known_date) END AS known_from
+SELECT {key}, {values}, source, known_until, is_new,
+    CASE WHEN is_new OR is_later THEN known_from ELSE greatest(%(change_date)s, known_date) END AS known_from
 FROM news
 WHERE is_new OR NOT is_unchanged;
 ANALYZE {changed};
@@ -93,7 +106,7 @@ FROM (SELECT {key}, min(known_from) AS known_from FROM {changed} WHERE NOT is_ne
 WHERE ({held_key}) = ({history_key}) AND held.known_until > history.known_from;
 
 INSERT INTO {core} ({key}, {values}, source, known_from, known_until)
-SELECT {key}, {values}, %(source)s, known_from, known_until FROM {changed};
+SELECT {key}, {values}, source, known_from, known_until FROM {changed};
 
 -- name: events
 INSERT INTO {core} ({key}, event_count, source)
@@ -107,7 +120,7 @@ ANALYZE (SKIP_LOCKED) {core}
 
 -- name: take_turn
 -- Two sources must not both close one version, or drop one index. Loads take these locks in the datasets' order.
-SELECT pg_advisory_xact_lock(hashtextextended('studpred merge ' || %(dataset)s, 0))
+SELECT pg_advisory_xact_lock(core.lock_key('merge ' || %(dataset)s))
 
 -- name: indexes
 SELECT indexrelid::regclass::text AS name, pg_get_indexdef(indexrelid) AS definition

@@ -44,6 +44,9 @@ LEFT JOIN (
 -- name: forget
 UPDATE core.fingerprints SET fingerprint = '' WHERE source = %(source)s
 
+-- name: forget_all
+UPDATE core.fingerprints SET fingerprint = '' WHERE fingerprint <> ''
+
 -- name: forget_others
 -- Another source may have a row for a key that this one has given up.
 UPDATE core.fingerprints SET fingerprint = '' WHERE dataset = %(dataset)s AND source <> %(source)s
@@ -68,7 +71,7 @@ WITH staged AS (
                 AND same.source <> %(source)s
         ))
         AND (id_system, external_id) IN (
-            SELECT id_system, external_id FROM core.identities WHERE source = 'moodle' OR %(source)s <> 'moodle'
+            SELECT id_system, external_id FROM core.identities WHERE source = ANY (%(fallbacks)s) OR NOT %(is_fallback)s
         )
     GROUP BY id_system
 ), events AS (

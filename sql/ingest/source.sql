@@ -3,6 +3,9 @@
 -- name: begin
 BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
 SET LOCAL TimeZone = %(time_zone)s;
+SET LOCAL DateStyle = ISO;
+SET LOCAL jit = off;
+SET LOCAL work_mem = '64MB';
 SET LOCAL statement_timeout = %(timeout)s;
 -- The snapshot stays open while the warehouse merges.
 SET LOCAL idle_in_transaction_session_timeout = 0;
@@ -52,11 +55,11 @@ WHERE (%(has_null_term)s OR {term_code} = ANY (%(terms)s::text[]))
 (occurred_at >= %(overlap_start)s OR occurred_at IS NULL OR {is_new_id})
 
 -- name: recent_events
-SELECT {columns}, 1, event_id::text, {event_number}::bigint
+SELECT {columns}, 1, event_id::text, {event_number}::bigint, {seconds}::float8
 FROM (SELECT *, {time_columns} FROM ({select}) AS feed WHERE {is_in_overlap}) AS event
 
 -- name: summed_events
-SELECT {columns}, count(*)::integer, NULL::text, max({event_number})::bigint
+SELECT {columns}, count(*)::integer, NULL::text, max({event_number})::bigint, NULL::float8
 FROM (
     SELECT *, {time_columns} FROM ({select}) AS feed WHERE occurred_at < %(overlap_start)s AND ({is_new_id}) IS NOT TRUE
 ) AS event
@@ -67,6 +70,13 @@ GROUP BY {grouping}
 occurred_at >= %(first_start)s AND event_date = ANY (%(days)s)
 
 -- name: count_days
-SELECT event_date, count(*) AS event_count
-FROM (SELECT {time_columns} FROM ({select}) AS feed WHERE occurred_at >= %(first_start)s AND occurred_at < %(end)s) AS event
-GROUP BY event_date
+SELECT {moment}::date AS event_date, count(*) AS event_count
+FROM ({select}) AS feed
+WHERE occurred_at >= %(first_start)s AND occurred_at < %(end)s
+GROUP BY 1
+
+-- name: time_type
+SELECT pg_typeof((SELECT occurred_at FROM ({select}) AS feed LIMIT 0))::oid::bigint
+
+-- name: highest_id
+SELECT max({event_number})::bigint FROM ({select}) AS feed

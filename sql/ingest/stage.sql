@@ -19,11 +19,13 @@ SELECT EXISTS (SELECT FROM core.identities WHERE id_system = %(id_system)s)
 ANALYZE {raw} ({analysed});
 CREATE UNLOGGED TABLE {checked} AS
 SELECT fact.*, {extras}, given.raw_id, given.quarantine_id, NULL::text AS reason,
-    coalesce(given.filter, {filter}) AS filter
+    coalesce(given.filter, {erasure_filter}, CASE WHEN {is_expired} THEN 'past its retention period' END) AS filter
 FROM {given} AS given
 CROSS JOIN (
     SELECT %(latest_date)s AS latest_date, %(levels)s AS levels, %(pass_mark)s::float8 AS pass_mark,
-        %(mark_lag_days)s AS mark_lag_days, %(result_lag_days)s AS result_lag_days
+        %(mark_lag_days)s AS mark_lag_days, %(result_lag_days)s AS result_lag_days,
+        %(lowest_passing_score)s::float8 AS lowest_passing_score,
+        (SELECT first_date FROM core.expiries WHERE dataset = %(dataset)s) AS first_kept_date
 ) AS setting
 {joins}
 CROSS JOIN LATERAL (SELECT {facts}) AS fact;
@@ -38,6 +40,25 @@ LEFT JOIN (
     WINDOW id AS (PARTITION BY external_id ORDER BY valid_from)
 ) AS identity ON identity.external_id = given.student_id
     AND coalesce({date} BETWEEN identity.valid_from AND identity.valid_until, identity.is_newest)
+
+-- name: join_former_student_id
+LEFT JOIN (SELECT former_id, student_id AS name FROM core.former_ids) AS renamed ON former_id = given.student_id
+
+-- name: join_former_term_code
+LEFT JOIN (SELECT former_code, new_code AS name FROM core.former_terms) AS renamed ON former_code = given.term_code
+
+-- name: join_former_course_code
+LEFT JOIN core.former_courses AS once ON (once.former_code, once.in_term) = (given.course_code, given.term_code)
+LEFT JOIN core.former_courses AS always ON (always.former_code, always.in_term) = (given.course_code, '')
+CROSS JOIN LATERAL (SELECT coalesce(once.new_code, always.new_code) AS name) AS renamed
+
+-- name: drop_former
+UPDATE {checked} AS checked SET filter = 'also given under its new name'
+WHERE is_former AND filter IS NULL
+    AND EXISTS (SELECT FROM {checked} WHERE NOT is_former AND filter IS NULL AND ({key}) = ({checked_key}))
+
+-- name: passed
+SELECT {columns} FROM {checked} WHERE filter IS NULL AND reason IS NULL
 
 -- name: join_student
 LEFT JOIN core.students AS student ON student.student_id = given.student_id AND given.is_matched
@@ -140,7 +161,7 @@ WHERE source = %(source)s AND dataset = %(dataset)s AND (is_sample OR %(is_snaps
 -- name: quarantine
 INSERT INTO quarantine.rows (source, dataset, as_of, reason, student_id, id_system, row_values)
 SELECT %(source)s, %(dataset)s, %(as_of)s, checked.reason, to_jsonb(raw) ->> 'student_id', %(id_system)s,
-    to_jsonb(raw) - '{quarantine_id,filter,event_number}'::text[]
+    to_jsonb(raw) - '{quarantine_id,filter,event_number,event_moment}'::text[]
 FROM {checked} AS checked JOIN {raw} AS raw ON raw.ctid = checked.raw_id
 WHERE checked.reason IS NOT NULL AND checked.quarantine_id IS NULL
 

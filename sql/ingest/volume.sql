@@ -18,11 +18,10 @@ SELECT generate_series(%(first_date)s, %(last_date)s, '1 day')::date, %(reason)s
 ON CONFLICT (quiet_date) DO UPDATE SET reason = excluded.reason
 
 -- name: cover
--- Days before the first covered one have been deleted by retention, unless tonight brought events for them.
 INSERT INTO core.coverage (dataset, covered_date)
 SELECT %(dataset)s, day FROM unnest(%(days)s::date[]) AS day
-WHERE day >= (
-    SELECT coalesce(least(min(covered_date), %(first_new_date)s::date), '-infinity')
-    FROM core.coverage WHERE dataset = %(dataset)s
-)
+WHERE NOT EXISTS (SELECT FROM core.expiries WHERE dataset = %(dataset)s AND day < first_date)
 ON CONFLICT DO NOTHING
+
+-- name: uncover
+DELETE FROM core.coverage WHERE dataset = %(dataset)s AND covered_date = ANY (%(days)s::date[])

@@ -18,13 +18,16 @@ FROM core.loads WHERE NOT is_import AND status = 'loaded' GROUP BY source;
 
 -- A restored database gives old ids to new events, so an id alone does not tell that an event has been taken.
 ALTER TABLE core.event_ledger
-    ADD event_moment bigint,  -- Unix seconds
-    ADD holder_digest smallint,  -- enough to tell two people apart, and too little to tell who they are
+    ADD event_moment double precision,  -- Unix seconds
+    ADD holder_digest smallint,
     ADD taken_date date;
+-- Enough to tell two people apart, and too little to tell who they are.
+CREATE FUNCTION core.digest_holder(id text) RETURNS smallint LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN hashtext(id) & 255;
 UPDATE core.event_ledger AS ledger SET taken_date = as_of
 FROM core.event_watermarks AS mark WHERE (mark.source, mark.dataset) = (ledger.source, ledger.dataset);
 
-ALTER TABLE core.event_totals ADD changed_date date;  -- of the last load that added to the day
+ALTER TABLE core.event_totals ADD changed_date date;  -- of the last load that changed the day
 
 -- Retention has deleted the dataset's rows from before this date, and they are not loaded again.
 CREATE TABLE core.expiries (
@@ -71,6 +74,7 @@ CREATE TABLE core.journal_runs (
     is_import boolean NOT NULL,
     -- The source's own rows are then left out of the journal: taking its first run back deletes them all.
     is_first boolean NOT NULL,
+    is_accepted boolean NOT NULL DEFAULT false,  -- it would have been held back
     first_load_id bigint NOT NULL,
     builds_on text[] NOT NULL DEFAULT '{}'  -- the other sources that already had some of an import's keys
 );
@@ -92,7 +96,8 @@ CREATE INDEX ON core.journal (run_id, table_name);
 CREATE TABLE core.journaled (
     table_name text PRIMARY KEY,
     owner text NOT NULL,  -- an SQL expression for the source that a row came from
-    is_events boolean NOT NULL  -- a database's events are read again by day, so only imports journal them
+    -- A database's events can be read again, so of these only the days that changed are noted.
+    event_dataset text
 );
 
 CREATE FUNCTION core.write_journal() RETURNS trigger LANGUAGE plpgsql AS $$
@@ -103,28 +108,32 @@ DECLARE
 BEGIN
     SELECT * INTO run FROM core.journal_runs WHERE run_id = current_setting('studpred.run_id')::bigint;
     SELECT * INTO journaled FROM core.journaled WHERE table_name = TG_TABLE_NAME;
-    IF journaled.is_events AND (run.is_first OR NOT run.is_import) THEN
-        RETURN NULL;
-    END IF;
     FOREACH side IN ARRAY TG_ARGV LOOP
-        EXECUTE format(
-            'INSERT INTO core.journal SELECT $1, $2, $3, image ->> ''student_id'', image '
-            'FROM (SELECT to_jsonb(held) AS image FROM %I AS held WHERE NOT $4 OR %s <> $5 OFFSET 0) AS images',
-            side, journaled.owner
-        ) USING run.run_id, TG_TABLE_NAME, CASE side WHEN 'added' THEN 1 ELSE -1 END, run.is_first, run.source;
+        IF journaled.event_dataset IS NULL OR run.is_import AND NOT run.is_first THEN
+            EXECUTE format(
+                'INSERT INTO core.journal SELECT $1, $2, $3, image ->> ''student_id'', image '
+                'FROM (SELECT to_jsonb(held) AS image FROM %I AS held WHERE NOT $4 OR %s <> $5 OFFSET 0) AS images',
+                side, journaled.owner
+            ) USING run.run_id, TG_TABLE_NAME, CASE side WHEN 'added' THEN 1 ELSE -1 END, run.is_first, run.source;
+        ELSIF NOT run.is_first THEN
+            EXECUTE format(
+                'INSERT INTO core.event_totals SELECT $1, $2, event_date, 0, $3 FROM %I GROUP BY event_date '
+                'ON CONFLICT (source, dataset, event_date) DO UPDATE SET changed_date = excluded.changed_date', side
+            ) USING run.source, journaled.event_dataset, run.as_of;
+        END IF;
     END LOOP;
     RETURN NULL;
 END
 $$;
 
 -- Call it for each table of `core` that a load writes. One without a `source` column names its only source.
-CREATE PROCEDURE core.keep_journal(table_name text, only_source text DEFAULT NULL, is_events boolean DEFAULT false)
+CREATE PROCEDURE core.keep_journal(table_name text, only_source text DEFAULT NULL, event_dataset text DEFAULT NULL)
 LANGUAGE plpgsql AS $$
 DECLARE
     definition text := 'CREATE TRIGGER journal_%1$s AFTER %1$s ON core.%2$I REFERENCING %3$s '
         'WHEN (current_setting(''studpred.run_id'', true) <> '''') EXECUTE FUNCTION core.write_journal(%4$s)';
 BEGIN
-    INSERT INTO core.journaled VALUES (table_name, coalesce(quote_literal(only_source), 'source'), is_events);
+    INSERT INTO core.journaled VALUES (table_name, coalesce(quote_literal(only_source), 'source'), event_dataset);
     EXECUTE format(definition, 'insert', table_name, 'NEW TABLE added', 'added');
     EXECUTE format(definition, 'update', table_name, 'NEW TABLE added OLD TABLE removed', 'added, removed');
     EXECUTE format(definition, 'delete', table_name, 'OLD TABLE removed', 'removed');
@@ -142,10 +151,10 @@ BEGIN
     ] LOOP
         CALL core.keep_journal(name);
     END LOOP;
-    FOREACH name IN ARRAY ARRAY['daily_activity', 'hourly_swipes', 'daily_loans'] LOOP
-        CALL core.keep_journal(name, is_events => true);
-    END LOOP;
 END
 $$;
 CALL core.keep_journal('moodle_runs', 'moodle');
 CALL core.keep_journal('moodle_seats', 'moodle');
+CALL core.keep_journal('daily_activity', event_dataset => 'activity');
+CALL core.keep_journal('hourly_swipes', event_dataset => 'swipes');
+CALL core.keep_journal('daily_loans', event_dataset => 'loans');

@@ -1,24 +1,23 @@
--- name: tables
--- Asked of the catalogue, so that a table added later cannot be forgotten.
-SELECT nspname AS schema, relname AS name
-FROM pg_class
-JOIN pg_namespace ON pg_namespace.oid = relnamespace
-JOIN pg_attribute ON attrelid = pg_class.oid AND attname = 'student_id'
-WHERE nspname IN ('quarantine', 'core', 'model', 'publishing', 'reporting')
-    AND relkind IN ('r', 'p') AND NOT relispartition
-ORDER BY nspname <> 'quarantine', nspname, relname  -- quarantine is searched through core.identities
+-- name: present_id
+SELECT coalesce((SELECT student_id FROM core.former_ids WHERE former_id = %(student_id)s), %(student_id)s)
+
+-- name: all_ids
+SELECT %(student_id)s UNION ALL SELECT former_id FROM core.former_ids WHERE student_id = %(student_id)s
+
+-- name: opted_out
+SELECT student_id FROM core.opt_outs WHERE student_id = ANY (%(student_ids)s)
 
 -- name: is_theirs
 student_id = %(student_id)s
 
 -- name: is_theirs_in_quarantine
 -- These rows name a person as their source did, and a card may have had other holders on other dates.
-CASE WHEN dataset = 'identities' OR coalesce(held.id_system, source) NOT IN (SELECT DISTINCT id_system FROM core.identities)
-    THEN btrim(student_id) = %(student_id)s
+CASE WHEN dataset = 'identities' OR held.id_system NOT IN (SELECT DISTINCT id_system FROM core.identities)
+    THEN btrim(student_id) = ANY (%(all_ids)s)
     ELSE EXISTS (
         SELECT FROM core.identities AS own
         WHERE own.student_id = %(student_id)s
-            AND (own.id_system, own.external_id) = (coalesce(held.id_system, held.source), btrim(held.student_id))
+            AND (own.id_system, own.external_id) = (held.id_system, btrim(held.student_id))
             AND NOT EXISTS (
                 SELECT FROM core.identities AS other
                 WHERE (other.id_system, other.external_id) = (own.id_system, own.external_id)
@@ -43,10 +42,13 @@ SELECT EXISTS (SELECT FROM core.students WHERE student_id = %(student_id)s)
 SELECT EXISTS (SELECT FROM core.erasures WHERE id_digest = core.digest_id('', %(student_id)s))
 
 -- name: record_erasure
--- The lock waits for loads under way, which could otherwise write back what is about to be deleted.
+-- The first lock waits for advisers, with no load queueing behind it. The second waits for loads under way, which
+-- could otherwise write back what is about to be deleted.
+SELECT FROM reporting.contacts WHERE student_id = %(student_id)s FOR UPDATE;
 LOCK core.erasures IN EXCLUSIVE MODE;
 INSERT INTO core.erasures (id_digest)
 SELECT core.digest_id('', %(student_id)s)
+UNION SELECT core.digest_id('', former_id) FROM core.former_ids WHERE student_id = %(student_id)s
 UNION SELECT core.digest_id(id_system, external_id) FROM core.identities WHERE student_id = %(student_id)s
 ON CONFLICT DO NOTHING
 

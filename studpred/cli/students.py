@@ -12,7 +12,9 @@ from studpred.reporting.files import replace_file
 
 app = typer.Typer()
 requests = typer.Typer(no_args_is_help=True)
-app.add_typer(requests, name="student", help="Data-protection requests: show, opt-out and erase.")
+app.add_typer(
+    requests, name="student", help="Data-protection requests: show, opt-out and erase. Changes of id: merge."
+)
 StudentId = Annotated[str, typer.Argument(help="As in the reporting tables.")]
 
 
@@ -58,3 +60,17 @@ def erase(
         typer.confirm(f"Erase {student_id}? This cannot be undone.", abort=True)
     with open_session() as (warehouse, _):
         console.print(privacy.erase(warehouse, student_id))
+
+
+@requests.command()
+def merge(
+    old: Annotated[str, typer.Argument(help="The id that is no longer used.")],
+    new: Annotated[str, typer.Argument(help="Their id now. It need not have been loaded yet.")],
+) -> None:
+    """Move everything held on one id to another."""
+    from studpred.pipeline.identity import merge_student
+    from studpred.pipeline.staffing import follow_staffing
+
+    with open_session() as (warehouse, settings):
+        console.print(merge_student(warehouse, old, new))
+        follow_staffing(warehouse, settings)

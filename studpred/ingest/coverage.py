@@ -11,7 +11,7 @@ from studpred.quality.volume import find_outages
 DAY = timedelta(days=1)
 
 
-def cover_days(stage: Stage, totals: dict[date, int], first_new_date: date | None) -> None:
+def cover_days(stage: Stage, totals: dict[date, int]) -> None:
     """`totals` are the events of each day so far. A day that falls short is left unknown, not taken as idle."""
     load = stage.load
     if not totals:
@@ -33,16 +33,19 @@ def cover_days(stage: Stage, totals: dict[date, int], first_new_date: date | Non
             f"{outage.events:,} events {period}, where comparable days had about {outage.expected:,.0f}"
         )
         # A first load is of history, which is sound whatever has become of the feed since.
-        if last_good_date and not outage.is_over and outage.last_teaching_date > last_good_date:
+        if (
+            last_good_date
+            and not outage.is_over
+            and outage.last_teaching_date > last_good_date
+            and not load.is_accepted
+        ):
             raise HeldBack(
                 f"{stage.dataset.name} has {shortfall}. Repair the feed or, if the campus was that quiet, run "
                 f"`studpred accept-quiet {start}{'' if start == end else f' --until {end}'} --reason ...`."
             )
         stage.result.notes.append(f"{shortfall}, so those days count as unknown")
     unknown = {day for outage in outages for day in outage.days}
-    stage.execute(
-        "ingest/volume:cover", days=[day for day in days if day not in unknown], first_new_date=first_new_date
-    )
+    stage.execute("ingest/volume:cover", days=[day for day in days if day not in unknown])
 
 
 def _count_enrolments(stage: Stage, days: list[date]) -> dict[date, int]:

@@ -3,7 +3,7 @@
 Staging tables, suites, merges, starter queries and `studpred check` all follow from these entries.
 """
 
-from studpred.ingest.description import Column, Dataset, Kind, Rule
+from studpred.ingest.description import Column, Dataset, Expiry, Kind, Rule
 
 PERCENTAGE = (0, 100)
 TERM = Column("term_code", is_required=True)
@@ -18,6 +18,17 @@ EVENT_COUNT = Column("event_count", "integer", default="1", bounds=(0, 1_000_000
 DATES_IN_ORDER = Rule("end_date is before start_date", "fact.start_date <= fact.end_date")
 VALIDITY_IN_ORDER = Rule("valid_until is before valid_from", "fact.valid_from <= fact.valid_until")
 NOT_IN_FUTURE = Rule("it is dated in the future", "fact.event_date <= setting.latest_date")
+OLD_EVENTS = Expiry("events", "fact.event_date < setting.first_kept_date")
+
+
+def _refuse_fractions(score: str, group: str, pass_marks: str) -> Rule:
+    """Taken as a percentage, 0.62 would fail a student who passed."""
+    return Rule(
+        f"{score} is a fraction of 1, but grades and pass marks are out of 100",
+        f"NOT (given.{score} > 0 AND max(given.{score}) OVER (PARTITION BY {group}) <= 1 "
+        f"AND coalesce({pass_marks}, setting.lowest_passing_score, 100) > 1)",
+    )
+
 
 _DATASETS = (
     Dataset(
@@ -49,7 +60,8 @@ _DATASETS = (
         "One row for each student, past ones included.",
         key=(STUDENT,),
         values=(
-            *map(Column, ("full_name", "email", "adviser_id", "adviser_name")),
+            Column("full_name", is_settled=True),
+            *map(Column, ("email", "adviser_id", "adviser_name")),
             Column("entry_score", "float8", bounds=(-1_000_000, 1_000_000), note="on any one scale"),
             Column("left_date", "date", note="from this date they are no longer studying"),
             Column("left_reason", allowed=("graduated", "withdrew", "leave", "other")),
@@ -64,7 +76,10 @@ _DATASETS = (
             Column("external_id", is_required=True),
             Column("valid_from", "date", default="'-infinity'"),
         ),
-        values=(STUDENT, Column("valid_until", "date", note="the last day")),
+        values=(
+            Column("student_id", is_required=True, is_settled=True),
+            Column("valid_until", "date", note="the last day"),
+        ),
         references=("student",),
         rules=(VALIDITY_IN_ORDER,),
     ),
@@ -104,12 +119,13 @@ _DATASETS = (
         "What each student was studying in each term.",
         key=(STUDENT, TERM),
         values=(
-            Column("programme"),
+            Column("programme", is_settled=True),
             Column("year_of_study", "integer", bounds=(0, 20)),
             *map(Column, ("study_mode", "prior_education")),
             Column("term_credits", "float8", bounds=(0, 1000)),
         ),
         references=("term", "student"),
+        is_combined=True,
     ),
     Dataset(
         "demographics",
@@ -127,7 +143,7 @@ _DATASETS = (
         "One row for each student in each offering, those who withdrew included.",
         key=(TERM, COURSE, STUDENT),
         values=(
-            Column("enrolled_date", "date"),
+            Column("enrolled_date", "date", is_settled=True),
             Column("withdrawn_date", "date"),
             Column("previous_attempts", "integer", bounds=(0, 100)),
         ),
@@ -150,12 +166,27 @@ _DATASETS = (
                 "outcome",
                 default="graded.outcome",
                 allowed=("passed", "failed", "withdrawn", "leave", "pending"),
+                is_settled=True,
             ),
-            Column("grade", canonical="graded.grade"),
-            Column("score", "float8", default="graded.score", bounds=PERCENTAGE, note="a percentage"),
+            Column("grade", canonical="graded.grade", is_settled=True),
+            Column(
+                "score",
+                "float8",
+                default="graded.score",
+                bounds=PERCENTAGE,
+                note="a percentage",
+                is_settled=True,
+            ),
         ),
         references=("offering", "student"),
-        rules=(Rule("grade is not among the grades in [grading]", "fact.outcome IS NOT NULL"),),
+        joins=("graded",),
+        rules=(
+            Rule("grade is not among the grades in [grading]", "fact.outcome IS NOT NULL"),
+            _refuse_fractions(
+                "score", "given.term_code, given.course_code", "offering.pass_mark, setting.pass_mark"
+            ),
+        ),
+        is_substantial="held.outcome <> 'pending'",
         presumed_known="offering.end_date + setting.result_lag_days",
     ),
     Dataset(
@@ -165,6 +196,7 @@ _DATASETS = (
         key=(STUDENT, TERM),
         values=(Column("average", "float8", is_required=True, bounds=PERCENTAGE, note="a percentage"),),
         references=("term", "student"),
+        rules=(_refuse_fractions("average", "given.term_code", "setting.pass_mark"),),
         presumed_known="term.end_date + setting.result_lag_days",
     ),
     Dataset(
@@ -197,13 +229,14 @@ _DATASETS = (
         key=(TERM, COURSE, STUDENT, ASSESSMENT),
         values=(Column("due_date", "date", note="NULL lifts the deadline"),),
         references=("offering", "student", "assessment"),
+        is_substantial="held.due_date IS NOT NULL",
     ),
     Dataset(
         "submissions",
         Kind.VERSIONED,
         "Work handed in. Leave out drafts.",
         key=(TERM, COURSE, STUDENT, ASSESSMENT),
-        values=(Column("submitted_date", "date", is_required=True),),
+        values=(Column("submitted_date", "date", is_required=True, is_settled=True),),
         references=("offering", "student", "assessment"),
         presumed_known="fact.submitted_date",
         is_self_dating=True,
@@ -220,9 +253,11 @@ _DATASETS = (
                 default="CASE WHEN given.score IS NULL THEN 'unmarked' ELSE 'marked' END",
                 allowed=("marked", "unmarked", "excused", "not_assigned"),
             ),
-            Column("score", "float8", note="out of the assessment's max_score"),
+            Column("score", "float8", note="out of the assessment's max_score", is_settled=True),
         ),
         references=("offering", "student", "assessment"),
+        joins=("submission",),
+        is_substantial="held.status = 'marked'",
         rules=(
             Rule("it is marked but has no score", "fact.status <> 'marked' OR fact.score IS NOT NULL"),
             # Extra credit may pass the maximum, but not by this much.
@@ -245,10 +280,15 @@ _DATASETS = (
             Column("session_date", "date", is_required=True),
             Column("session_id", default="''", note="needed where a day has several sessions"),
         ),
-        values=(Column("status", is_required=True, allowed=("present", "late", "absent", "excused")),),
+        values=(
+            Column(
+                "status", is_required=True, allowed=("present", "late", "absent", "excused"), is_settled=True
+            ),
+        ),
         references=("offering", "student"),
         presumed_known="fact.session_date",
         is_self_dating=True,
+        expiry=Expiry("attendance", "fact.session_date < setting.first_kept_date"),
     ),
     Dataset(
         "signals",
@@ -262,6 +302,13 @@ _DATASETS = (
         references=("student",),
         rules=(VALIDITY_IN_ORDER,),
         presumed_known="fact.valid_from",
+        # One with no last day ends, for this purpose, with the student's last course.
+        expiry=Expiry(
+            "signals",
+            "fact.valid_from < setting.first_kept_date AND coalesce(fact.valid_until, ("
+            "SELECT max(end_date) FROM core.enrolments JOIN core.offerings USING (term_code, course_code) "
+            "WHERE student_id = fact.student_id)) < setting.first_kept_date",
+        ),
     ),
     Dataset(
         "activities",
@@ -284,7 +331,7 @@ _DATASETS = (
             Column("item_code", is_required=True, note="as in [survey]"),
         ),
         values=(
-            Column("rating", "integer", is_required=True),
+            Column("rating", "integer", is_required=True, is_settled=True),
             Column("submitted_date", "date", is_required=True),
             Column("student_id", note="NULL, if anonymous"),
             *map(Column, ("term_code", "course_code")),
@@ -300,6 +347,12 @@ _DATASETS = (
         values=(EVENT_COUNT,),
         references=("offering", "student"),
         rules=(NOT_IN_FUTURE,),
+        # A term's views go together.
+        expiry=Expiry(
+            "events",
+            f"{OLD_EVENTS.is_past} AND fact.term_code IN "
+            "(SELECT term_code FROM core.terms WHERE end_date < setting.first_kept_date)",
+        ),
         table="daily_activity",
     ),
     Dataset(
@@ -315,6 +368,7 @@ _DATASETS = (
         values=(EVENT_COUNT,),
         references=("student",),
         rules=(NOT_IN_FUTURE,),
+        expiry=OLD_EVENTS,
         table="hourly_swipes",
     ),
     Dataset(
@@ -325,6 +379,7 @@ _DATASETS = (
         values=(EVENT_COUNT,),
         references=("student",),
         rules=(NOT_IN_FUTURE,),
+        expiry=OLD_EVENTS,
         table="daily_loans",
     ),
 )

@@ -30,6 +30,8 @@ class Column:
     allowed: tuple[str, ...] = ()
     note: str = ""
     canonical: str | None = None  # stands in place of the given value, unless it is NULL
+    # Once given, it seldom changes. A source that changes it in many rows at once is held back.
+    is_settled: bool = False
 
     def build_value(self) -> str:
         choices = [choice for choice in (self.canonical, f"given.{self.name}", self.default) if choice]
@@ -43,6 +45,12 @@ class Rule:
 
 
 @dataclass(frozen=True)
+class Expiry:
+    period: str  # which of the periods in [retention] applies
+    is_past: str  # of `fact`, against `setting.first_kept_date`
+
+
+@dataclass(frozen=True)
 class Dataset:
     name: str
     kind: Kind
@@ -50,6 +58,8 @@ class Dataset:
     key: tuple[Column, ...]
     values: tuple[Column, ...] = ()
     references: tuple[Reference, ...] = ()
+    # Further joins that its expressions use: `graded` settles a result, and `submission` finds a mark's.
+    joins: tuple[Literal["graded", "submission"], ...] = ()
     rules: tuple[Rule, ...] = ()
     # Versioned: when a row of history that has no `known_date` is taken to have been known.
     presumed_known: str = "'-infinity'"
@@ -57,6 +67,11 @@ class Dataset:
     is_self_dating: bool = False
     # An ordering that picks one of several rows with the same key. Without it, they are quarantined.
     preference: str | None = None
+    # Versioned: whether several sources may each give some columns of one row, as they may of any current one.
+    is_combined: bool = False
+    # The `held` rows whose loss or change counts against a source. The rest are placeholders, which come and go.
+    is_substantial: str = "true"
+    expiry: Expiry | None = None  # without one, its rows follow their source
     table: str | None = None  # in `core`, where it is not the dataset's name
 
     @property

@@ -2,11 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from psycopg2 import sql
-
-PLACEHOLDER = "FROM your_table"
 
 
 @dataclass(frozen=True)
@@ -29,13 +26,3 @@ class Feed:
     is_refill: bool = False
     # For the load's summary and `reporting.data_quality`, so nothing about a student.
     notes: Sequence[str] = ()
-
-
-def is_starter(path: Path) -> bool:
-    """Whether a query is still as `studpred init` wrote it."""
-    return path.is_file() and PLACEHOLDER.encode() in path.read_bytes().splitlines()
-
-
-def list_queries(folder: Path) -> dict[str, Path]:
-    """By dataset. Editors and archivers leave hidden copies."""
-    return {path.stem: path for path in folder.glob("[!.]*.sql") if not is_starter(path)}

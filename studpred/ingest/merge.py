@@ -33,15 +33,21 @@ def merge_snapshot(stage: Stage, given: Collection[str], scope: sql.Composable =
         updates = join_sql(_choose_update(column, given) for column in dataset.values)
         written = stage.execute("ingest/merge:current", updates=updates, **names)
     else:
+        first_date = stage.fetch_value("ingest/loads:first_date")
+        if dataset.is_combined and not is_empty:
+            _combine_columns(stage, given, is_first=first_date is None)
         history = stage.render(
             "ingest/merge:history",
             previous_values=join_sql(f"lag({column.name}) OVER by_date" for column in dataset.values),
-            first_date=stage.fetch_value("ingest/loads:first_date"),
+            first_date=first_date,
             known_by=load.known_by,
             is_self_dating=dataset.is_self_dating,
         )
         written = stage.execute(
-            "ingest/merge:first_versions" if is_empty else "ingest/merge:versions", history=history, **names
+            "ingest/merge:first_versions" if is_empty else "ingest/merge:versions",
+            history=history,
+            is_combined=dataset.is_combined,
+            **names,
         )
     # The datasets that follow join this table before autovacuum can have seen it.
     if written and (is_empty or written > LARGE):
@@ -77,9 +83,21 @@ def _qualify_columns(stage: Stage) -> dict[str, sql.SQL]:
     }
 
 
-def _choose_update(column: Column, given: Collection[str]) -> str:
+def _combine_columns(stage: Stage, given: Collection[str], *, is_first: bool) -> None:
+    """Completes the staged rows with what the held ones have from elsewhere."""
+    names, values = _qualify_columns(stage), stage.dataset.values
+    for column in (sql.Identifier(column.name) for column in values if column.name in given):
+        if is_first or not stage.fetch_value("ingest/merge:has_values", column=column):
+            stage.execute("ingest/merge:fill_history", column=column, **names)
+    updates = join_sql(_choose_update(column, given, "checked", "giver") for column in values)
+    stage.execute("ingest/merge:combine", updates=updates, **names)
+
+
+def _choose_update(
+    column: Column, given: Collection[str], row: str = "excluded", giver: str = "excluded"
+) -> str:
     """A source changes only the columns that it has, and never blanks what another source brought."""
-    new, old = f"excluded.{column.name}", f"held.{column.name}"
+    new, old = f"{row}.{column.name}", f"held.{column.name}"
     own = new if column.name in given or column.default or column.canonical else old
     foreign = f"coalesce({new}, {old})" if column.name in given else old
-    return f"CASE WHEN held.source = excluded.source THEN {own} ELSE {foreign} END"
+    return f"CASE WHEN held.source = {giver}.source THEN {own} ELSE {foreign} END"

@@ -61,6 +61,9 @@ class SourceDatabase(Database):
         self.execute("ingest/source:begin", time_zone=time_zone.key, timeout=f"{timeout_seconds}s")
         self.is_standby = self.fetch_value("ingest/source:is_standby")
 
+    def prepare_session(self) -> None:
+        """Every setting is the transaction's own, since a pooler may pass the session on to others."""
+
     def execute(self, query: str, /, **parameters: Any) -> int:
         with self.watch():
             return super().execute(query, **parameters)

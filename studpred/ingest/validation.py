@@ -1,15 +1,21 @@
 """Gives each staged row its verdict, and holds the source back when too many are bad."""
 
+from pathlib import Path
+
 import pandas as pd
 from psycopg2 import sql
 
 from studpred.errors import HeldBack
 from studpred.ingest.description import KNOWN_DATE, Kind
-from studpred.ingest.staging import Stage, join_sql, list_columns
+from studpred.ingest.preparation import prepare
+from studpred.ingest.staging import REGISTER, Stage, join_sql, list_columns
+from studpred.quality.own_suites import find_own_failures
 from studpred.quality.suites import Check, find_failures
+from studpred.warehouse.frames import read_frame
 
 YEARS = (1971, 2200)  # 1970 is what an unset Unix time looks like
 DISPUTED = "another row has the same key and different values"
+OWN_FILTERS = ("erased on request", "past its retention period", "also given under its new name")
 
 
 def list_checks(stage: Stage) -> list[Check]:
@@ -46,7 +52,7 @@ def list_checks(stage: Stage) -> list[Check]:
 
 def validate(stage: Stage, usual_rows: float = 0) -> None:
     """A night with fewer events than `usual_rows` is allowed as many bad ones as a usual night."""
-    stage.prepare()
+    prepare(stage)
     _apply_suite(stage)
     if stage.dataset.kind is not Kind.EVENTS:
         _mark_repeats(stage)
@@ -54,6 +60,22 @@ def validate(stage: Stage, usual_rows: float = 0) -> None:
     if stage.result.rows_quarantined:
         stage.execute("ingest/stage:quarantine")
         _limit_bad_rows(stage, usual_rows)
+    if stage.own_suite and (stage.result.rows_merged or not stage.is_event_feed):
+        _apply_own_suite(stage, stage.own_suite)
+    # Undoing an import keeps the register's rows that others refer to, so nothing can rest on those.
+    if stage.load.is_import and stage.dataset.name not in REGISTER:
+        stage.execute("ingest/journal:note_foundations", run_id=stage.load.run_id)
+
+
+def _apply_own_suite(stage: Stage, path: Path) -> None:
+    """It sees the rows that passed ours, as they would be merged."""
+    rows = read_frame(stage.load.warehouse, "ingest/stage:passed", **stage.parameters)
+    # A suite's bounds for a date are dates, which pandas will not compare with its own times.
+    dates = {name: rows[name].dt.date for name in rows.select_dtypes("datetime")}
+    failures = find_own_failures(path, rows.assign(**dates))
+    stage.result.notes += [failure.text for failure in failures if not failure.is_critical]
+    if critical := [failure.text for failure in failures if failure.is_critical]:
+        stage.load.hold_back(f"{'; '.join(critical)}. Correct the rows, or the suite.")
 
 
 def _apply_suite(stage: Stage) -> None:
@@ -90,6 +112,8 @@ def _apply_suite(stage: Stage) -> None:
     for row in rows:
         if row.filter:
             result.filters[row.filter] += row.row_count
+            if row.filter not in OWN_FILTERS and f"'{row.filter}'" not in stage.query_text:
+                result.unvetted.add(row.filter)
     for position, row in enumerate(kept):
         if position not in reasons:
             result.rows_merged += row.row_count

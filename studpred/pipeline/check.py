@@ -13,9 +13,9 @@ from studpred.ingest.datasets import DATASETS
 from studpred.ingest.extraction import Extraction
 from studpred.ingest.feed import Feed
 from studpred.ingest.load import Load
-from studpred.ingest.source import SourceDatabase
+from studpred.ingest.runs import load_feed, running_source
+from studpred.ingest.source import SourceDatabase, find_answer
 from studpred.ingest.staging import REFERENCE_RULES
-from studpred.pipeline.ingest import load_feed
 from studpred.settings import Settings
 from studpred.sources.connections import find_connector, open_source, require_sources
 from studpred.sources.queries import is_starter
@@ -31,6 +31,10 @@ FIXES = {
         "Add them to students.sql or, if this source has its own ids, to identities.sql with id_system '{source}'."
     ),
     REFERENCE_RULES["assessment"].reason: "Add them to assessments.sql.",
+    **{
+        DATASETS[name].rules[-1].reason: "Multiply it by 100 in the query."
+        for name in ("results", "term_averages")
+    },
 }
 
 
@@ -72,14 +76,13 @@ def _check_source(load: Load, failed: set[str]) -> Iterator[Finding]:
     try:
         connector = find_connector(load.settings, load.source)
         remaining.update(connector.datasets)
-        load.warehouse.execute("ingest/snapshots:forget", source=load.source)
-        with open_source(load.settings, load.source) as database:
+        with open_source(load.settings, load.source) as database, running_source(load, connector, load.as_of):
             for feed in connector.list_feeds(load, database):
                 yield from _check_feed(load, database, feed, failed)
                 remaining.discard(feed.dataset)
     except StudpredError as error:
         failed.update(remaining)
-        yield Finding("error", load.source, str(error))
+        yield Finding("error", load.source, _explain(error))
 
 
 def _check_feed(load: Load, database: SourceDatabase, feed: Feed, failed: set[str]) -> Iterator[Finding]:
@@ -105,11 +108,16 @@ def _check_feed(load: Load, database: SourceDatabase, feed: Feed, failed: set[st
         )
     except StudpredError as error:
         failed.add(feed.dataset)
-        yield Finding("error", subject, f"{error}{_show_examples(load)}")
+        yield Finding("error", subject, _explain(error) + _show_examples(load))
         load.warehouse.execute("ingest/check:undo")
         if database.connection.closed:
             raise StudpredError("Its other datasets could not be checked.") from error
         database.execute("ingest/check:undo")
+
+
+def _explain(error: StudpredError) -> str:
+    answer = find_answer(error)
+    return f"{error}\nIts own words: {answer}" if answer else str(error)
 
 
 def _show_examples(load: Load) -> str:

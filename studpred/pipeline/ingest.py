@@ -2,17 +2,18 @@
 
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import date
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import psycopg2
 
 from studpred.errors import HeldBack, StudpredError
+from studpred.ingest.connector import Connector
 from studpred.ingest.datasets import DATASETS
-from studpred.ingest.description import Kind
-from studpred.ingest.feed import Feed
-from studpred.ingest.load import Load, LoadResult
-from studpred.ingest.source import SourceDatabase
+from studpred.ingest.load import Load, LoadResult, Repair
+from studpred.ingest.source import SourceDatabase, SourceError, find_answer, name_condition
+from studpred.pipeline.journal import recorded
 from studpred.settings import Settings
 from studpred.sources.connections import find_connector, open_source, require_sources
 from studpred.sources.connections import list_sources as list_sources
@@ -22,43 +23,70 @@ if TYPE_CHECKING:
     import pandas as pd
 
 log = logging.getLogger(__name__)
+# The classes of error in which PostgreSQL quotes a row's value.
+QUOTING_CLASSES = ("22", "23", "P0")
 
 
-def ingest(warehouse: Database, settings: Settings, as_of: date, *, is_thorough: bool = False) -> list[str]:
+def ingest(warehouse: Database, settings: Settings, as_of: date, **options: Any) -> list[str]:
     """Loads every source. One that fails does not stop the others, and is reported once they are done."""
     summaries, errors = [], []
     for source in require_sources(settings):
         try:
-            summaries.append(ingest_source(warehouse, settings, source, as_of, is_thorough=is_thorough))
+            summaries.append(ingest_source(warehouse, settings, source, as_of, **options))
             log.info("%s", summaries[-1])
         except StudpredError as error:
             errors.append(error)
     if len(errors) > 1:
-        raise StudpredError("\n".join(map(str, errors))) from errors[0]
+        answers = "\n".join(filter(None, map(find_answer, errors)))
+        raise SourceError("\n".join(map(str, errors)), answers) from errors[0]
     if errors:
         raise errors[0]
     return summaries
 
 
+@recorded("load")
 def ingest_source(
-    warehouse: Database, settings: Settings, source: str, as_of: date, *, is_thorough: bool = False
+    warehouse: Database,
+    settings: Settings,
+    source: str,
+    as_of: date,
+    *,
+    is_thorough: bool = False,
+    is_accepted: bool = False,
+    repair: Repair | None = None,
 ) -> str:
-    """Takes in what is new, or nothing. A thorough load trusts neither fingerprints nor watermarks."""
+    """Takes in what is new, or nothing. `Load` explains the options."""
+    from studpred.ingest.runs import load_feed, running_source
+    from studpred.pipeline.identity import follow_new_ids
+    from studpred.pipeline.staffing import follow_staffing
+
     with warehouse.lock(f"ingest {source}"):
-        load = Load(warehouse, settings, source, as_of, is_thorough=is_thorough)
-        connector = find_connector(settings, source)
-        load.record_start(connector.datasets)
+        load = Load(
+            warehouse,
+            settings,
+            source,
+            as_of,
+            is_thorough=is_thorough,
+            is_accepted=is_accepted,
+            repair=repair,
+        )
         try:
-            with open_source(settings, source) as database, warehouse.transaction():
-                warehouse.execute("ingest/loads:hold_erasures")
-                if is_thorough:
-                    warehouse.execute("ingest/snapshots:forget", source=source)
-                for feed in connector.list_feeds(load, database):
-                    log.info("  %s", load_feed(load, database, feed))
-                load.record_end("loaded")
+            connector = find_connector(settings, source)
+            load.record_start(connector.datasets)
+            with open_source(settings, source) as database:
+                present_date = _find_present(load, connector, database)
+                with warehouse.transaction():
+                    warehouse.execute("ingest/loads:hold_erasures")
+                    with running_source(load, connector, present_date):
+                        for feed in connector.list_feeds(load, database):
+                            log.info("  %s", load_feed(load, database, feed))
+                    load.record_end("loaded")
         except (StudpredError, psycopg2.Error) as error:
             raise _record_failure(load, error) from error
-    return _summarise(load)
+    merges = follow_new_ids(warehouse, load.as_of)
+    if merges or {"students", "staff"} & set(connector.datasets):
+        follow_staffing(warehouse, settings)
+    return _summarise(load) + merges
 
 
 def find_unsound_datasets(warehouse: Database, settings: Settings) -> dict[str, str]:
@@ -67,26 +95,40 @@ def find_unsound_datasets(warehouse: Database, settings: Settings) -> dict[str, 
     return dict(warehouse.fetch("ingest/loads:unsound", sources=sources))
 
 
-def load_feed(load: Load, database: SourceDatabase, feed: Feed) -> LoadResult:
-    from studpred.ingest.events import load_events
-    from studpred.ingest.extraction import Extraction
-    from studpred.ingest.snapshots import load_snapshot
-    from studpred.ingest.staging import Stage
+def _find_present(load: Load, connector: Connector, database: SourceDatabase) -> date:
+    """How far the sources' own days have run, going by this one's events or else by another's."""
+    from studpred.ingest.clock import Clock
 
-    dataset = DATASETS[feed.dataset]
-    with Stage(load, dataset, feed.placement) as stage:
-        stage.result.notes += feed.notes
-        (load_events if dataset.kind is Kind.EVENTS else load_snapshot)(
-            stage, Extraction(database, load.warehouse, feed)
-        )
-    return stage.result
+    settings, yesterday = load.settings, load.settings.campus.find_yesterday()
+    if load.as_of >= yesterday:
+        return load.as_of
+
+    def read(asked: SourceDatabase, select: str) -> date:
+        return Clock(asked, select, settings.campus.time_zone).find_present(load.as_of, yesterday)
+
+    if connector.select_events:
+        database.execute("ingest/check:mark")
+        try:
+            return read(database, connector.select_events(database))
+        except SourceError:
+            if database.connection.closed:
+                raise
+            database.execute("ingest/check:undo")  # the load itself will name the fault, and its dataset
+            return load.as_of
+    for other in require_sources(settings):
+        with suppress(StudpredError):
+            if select_events := find_connector(settings, other).select_events:
+                with open_source(settings, other) as asked:
+                    return read(asked, select_events(asked))
+    return load.as_of
 
 
 def _record_failure(load: Load, error: StudpredError | psycopg2.Error) -> StudpredError:
     is_held_back = isinstance(error, HeldBack)
-    cause = (
-        f"The warehouse answered: {describe_error(error)}." if isinstance(error, psycopg2.Error) else error
-    )
+    cause = str(error)
+    if isinstance(error, psycopg2.Error):
+        is_quoting = (error.pgcode or "").startswith(QUOTING_CLASSES)
+        cause = f"The warehouse answered: {name_condition(error) if is_quoting else describe_error(error)}."
     place = f" at {load.results[-1].dataset}" if load.results else ""
     verdict = "was held back" if is_held_back else f"failed{place}"
     message = f"{load.source} {verdict}, and nothing of it was loaded. {cause}"
@@ -98,7 +140,7 @@ def _record_failure(load: Load, error: StudpredError | psycopg2.Error) -> Studpr
 
 def _summarise(load: Load) -> str:
     results = load.results
-    return (
+    summary = (
         f"{load.source}: {sum(result.rows_read for result in results):,} rows read, "
         f"{sum(result.rows_merged for result in results):,} merged, "
         f"{sum(result.rows_quarantined for result in results):,} quarantined, "
@@ -106,6 +148,9 @@ def _summarise(load: Load) -> str:
         + "".join(f"; {result.dataset}: {note}" for result in results for note in result.notes)
         + "."
     )
+    if load.has_passed_doubt:
+        summary += f" If accepting it proves wrong, run `studpred repair --from {load.as_of}`."
+    return summary
 
 
 def load_frames(
@@ -125,13 +170,16 @@ def load_frames(
     if unknown := set(frames).difference(DATASETS):
         raise StudpredError(f"There is no dataset {min(unknown)}. The datasets are {', '.join(DATASETS)}.")
     names = [name for name in DATASETS if name in frames and len(frames[name])]
+    if not names:
+        return []
     with warehouse.transaction():
-        load = Load(warehouse, settings, source, as_of, is_import=True)
-        load.id_system = id_system or source
         warehouse.execute("ingest/loads:hold_imports")
         warehouse.execute("ingest/loads:hold_erasures")
+        load = Load(warehouse, settings, source, as_of, is_import=True)
+        load.id_system = id_system or source
         load.record_start(names)
-        for name in names:
-            log.info("%s", load_frame(load, DATASETS[name], frames[name]))
+        with load.journalling():
+            for name in names:
+                log.info("%s", load_frame(load, DATASETS[name], frames[name]))
         load.record_end("loaded")
     return load.results

@@ -27,27 +27,50 @@ class Check:
 
 def find_failures(suite_name: str, checks: Sequence[Check], observations: pd.DataFrame) -> list[list[int]]:
     """For each check, the rows of `observations` that fail it. Its columns are in the order of `checks`."""
-    import great_expectations as gx
-
     frame = observations.set_axis([check.reason for check in checks], axis="columns")
-    batch = define_batch().get_batch(batch_parameters={"dataframe": frame})
-    suite = gx.ExpectationSuite(suite_name, expectations=[_build_expectation(check) for check in checks])
-    validation = batch.validate(
-        suite, result_format={"result_format": "COMPLETE", "partial_unexpected_count": 0}
+    outcomes = run_expectations(
+        suite_name, [_build_expectation(check) for check in checks], frame, "COMPLETE"
     )
-    outcomes = {result.expectation_config.kwargs["column"]: result.result for result in validation.results}
-    failures = []
-    for check in checks:
-        outcome = outcomes.get(check.reason, {})
-        rows = outcome.get("unexpected_index_list") or []
-        # The library reports a check that crashed as an ordinary failure, with no count.
-        if outcome.get("unexpected_count") != len(rows):
+    return [outcome.result["unexpected_index_list"] for outcome in outcomes]
+
+
+def run_expectations(
+    suite_name: str, expectations: Sequence[Any], frame: pd.DataFrame, detail: str = "SUMMARY"
+) -> list[Any]:
+    """As `validate_frame`, for our own expectations, none of which should crash."""
+    outcomes = validate_frame(suite_name, expectations, frame, detail)
+    for expectation, outcome in zip(expectations, outcomes, strict=True):
+        if has_crashed(outcome):
             raise StudpredError(
-                f"The check '{check.reason}' of {suite_name} could not run, which says nothing of the data. "
+                f"The check '{expectation.column}' of {suite_name} could not run, which says nothing of the data. "
                 "Install the tested version of great-expectations."
             )
-        failures.append(rows)
-    return failures
+    return outcomes
+
+
+def validate_frame(
+    suite_name: str, expectations: Sequence[Any], frame: pd.DataFrame, detail: str = "SUMMARY"
+) -> list[Any]:
+    """Each expectation's result, in their order. A summary lists no value from a row."""
+    import great_expectations as gx
+
+    # The library reorders its results.
+    numbered = [
+        expectation.copy(update={"meta": {"number": number}, "id": None})
+        for number, expectation in enumerate(expectations)
+    ]
+    batch = define_batch().get_batch(batch_parameters={"dataframe": frame})
+    validation = batch.validate(
+        gx.ExpectationSuite(suite_name, expectations=numbered),
+        result_format={"result_format": detail, "partial_unexpected_count": 0},
+    )
+    outcomes = {result.expectation_config.meta["number"]: result for result in validation.results}
+    return [outcomes[number] for number in range(len(numbered))]
+
+
+def has_crashed(outcome: Any) -> bool:
+    """The library reports that as an ordinary failure, with the cause under each metric's name."""
+    return bool(outcome.exception_info.get("raised_exception", bool(outcome.exception_info)))
 
 
 def _build_expectation(check: Check) -> Any:

@@ -1,5 +1,6 @@
 """Lists the sources, and finds and opens their databases. Importing this needs no pandas."""
 
+import logging
 import os
 import re
 from contextlib import suppress
@@ -10,13 +11,11 @@ from psycopg2.extensions import make_dsn
 
 from studpred.errors import StudpredError
 from studpred.ingest.connector import Connector
-from studpred.ingest.source import BRIDGE, SUPPORTED
-from studpred.ingest.source import SourceDatabase as SourceDatabase
+from studpred.ingest.source import BRIDGE, SUPPORTED, SourceDatabase
+from studpred.ingest.staging import REGISTER
 from studpred.settings import Settings
 from studpred.settings.sources import MOODLE, Connection
 from studpred.sources.queries import build_connector, is_starter, list_queries
-
-REGISTER = ("terms", "offerings", "students")
 
 
 def list_sources(settings: Settings) -> tuple[list[str], list[str]]:
@@ -94,10 +93,18 @@ def find_airflow_url(connection_id: str) -> str | None:
     from airflow.sdk import Connection as AirflowConnection
     from airflow.sdk.exceptions import AirflowNotFoundException
 
+    # Of a URL that it cannot parse, Airflow logs the part that it took for a port, which may be a password.
+    logging.disable()
     try:
         found = AirflowConnection.get(connection_id)
     except AirflowNotFoundException:
         return None
+    except ValueError:
+        raise StudpredError(
+            f"Airflow cannot read the connection {connection_id}. In a URL, percent-encode the password."
+        ) from None
+    finally:
+        logging.disable(logging.NOTSET)
     options = {"host": found.host, "port": found.port}
     for name, value in found.extra_dejson.items():
         # Some extras, such as `cursor`, are for Airflow's own hooks.

@@ -78,9 +78,11 @@ def read_state(warehouse, tables):
     for table in tables:
         rows = query(
             warehouse,
-            f"""SELECT (to_jsonb(t) - '{{known_from,known_until,event_count}}'::text[])::text AS fact,
+            f"""SELECT (to_jsonb(t) - '{{known_from,known_until,event_count,changed_date}}'::text[])::text AS fact,
                 sum(coalesce(to_jsonb(t) -> 'event_count', '1')::int) AS count
-            FROM core.{table} AS t WHERE coalesce(to_jsonb(t) ->> 'known_until', 'infinity') = 'infinity' GROUP BY 1""",
+            FROM core.{table} AS t WHERE coalesce(to_jsonb(t) ->> 'known_until', 'infinity') = 'infinity'
+                AND to_jsonb(t) ->> 'event_count' IS DISTINCT FROM '0'
+            GROUP BY 1""",
         )
         state[table] = dict(rows)
     return state

@@ -82,7 +82,12 @@ def replay_nights(college, create_database, seed, nights=5):
     """Returns the state after the nights, and the state after one full load."""
     chance, unseen_ids, night = random.Random(seed), [], 0
     college.offer("identities", "enrolments", "results", "swipes")
-    college.options["quality"] = {"max_bad_share": 1, "max_removed_share": 1, "min_volume_share": 0}
+    college.options["quality"] = {
+        "max_bad_share": 1,
+        "max_removed_share": 1,
+        "max_changed_share": 1,
+        "min_volume_share": 0,
+    }
     college.run("INSERT INTO identities VALUES ('college', 'c1', '007', %s)", day(-40))
     college.run(
         "INSERT INTO identities SELECT 'college', student_id, student_id FROM unnest(%s) AS student_id",

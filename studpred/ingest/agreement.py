@@ -1,0 +1,135 @@
+"""Holds back a source whose account of the past no longer agrees with the one that it gave before."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from datetime import date
+from typing import Any
+
+from psycopg2 import sql
+
+from studpred.ingest.description import Kind
+from studpred.ingest.load import Load
+from studpred.ingest.staging import Stage, join_sql, list_columns
+from studpred.quality.loads import CHANGED, GONE, KEPT, Limit, Tally, find_breach, has_lost
+
+# Without any one of these, nobody is on the list.
+ROLL_DATASETS = ("terms", "offerings", "students", "enrolments")
+PERIODS = {
+    "running": ", counting the running terms",
+    "latest": ", counting the latest finished terms",
+    None: "",
+}
+DOUBT = "It may be half refreshed, or be another database: see to that, and run the load again."
+# The newest days that hold this many events are enough to tell one database from another.
+EVENTS_COMPARED = 1000
+
+
+def judge_snapshot(
+    stage: Stage, given: Collection[str], scope: sql.Composable, removable: sql.Composable
+) -> None:
+    """Call it before merging. `scope` is the held rows that were read again, and `removable` those that may go."""
+    quality, name = stage.load.settings.quality, stage.dataset.name
+    parameters = _describe(stage, given)
+    rows = stage.fetch("ingest/agreement:differences", scope=scope, removable=removable, **parameters)
+    tally: Tally = Counter({(row.period, row.fate): row.row_count for row in rows if row.row_count > 0})
+    is_emptied = not stage.result.rows_read and name in ROLL_DATASETS
+    tolerated = 0 if is_emptied else quality.tolerated_rows
+    if tally.total() <= tolerated:
+        return
+    for period, row_count in stage.fetch("ingest/agreement:sizes", **parameters):
+        tally[period, KEPT] = max(row_count - tally[period, GONE] - tally[period, CHANGED], 0)
+    shares = {GONE: quality.max_removed_share, CHANGED: quality.max_changed_share}
+    limits = [Limit(fate, share, period) for fate, share in shares.items() for period in PERIODS]
+    if breach := find_breach(name, tally, limits, tolerated):
+        limit = breach.limit
+        verb = "have gone from the source" if limit.fate == GONE else "contradict what the source gave before"
+        if limit.period and _is_coursework(stage):
+            counted = f"{breach.count:,} rows"  # the total is not of rows alone
+        else:
+            counted = f"{breach.count:,} of {breach.total:,} rows"
+        stage.load.hold_back(f"{counted} of {name} {verb}{PERIODS[limit.period]}. {DOUBT}")
+
+
+def _is_coursework(stage: Stage) -> bool:
+    """Early in a term these have so few rows that one lecturer's tidying would be a large share of them."""
+    return stage.dataset.name in ("results", "extensions", "submissions", "marks", "attendance")
+
+
+def _describe(stage: Stage, given: Collection[str]) -> dict[str, Any]:
+    dataset = stage.dataset
+    settled = [column.name for column in dataset.values if column.is_settled]
+    # In another time zone, dates are bound to differ.
+    compared = [] if stage.load.is_zone_changed else [name for name in settled if name in given]
+    keys = [column.name for column in dataset.key]
+    subject = "term" if "term_code" in keys and dataset.name != "staff" else "student"
+    if subject == "student" and not dataset.has("student_id"):
+        subject = "term"
+    is_open = "held.known_until = 'infinity'" if dataset.kind is Kind.VERSIONED else "true"
+    return {
+        "periods": stage.render("ingest/agreement:periods"),
+        "period": stage.render(f"ingest/agreement:period_of_{subject}"),
+        "is_counted": sql.SQL(f"{is_open} AND {dataset.is_substantial}"),
+        "agrees": join_sql(
+            [f"(held.{name} IS NULL OR held.{name} = checked.{name})" for name in compared] or ["true"],
+            " AND ",
+        ),
+        # Where nothing is ever settled, as in who advises whom, rows may give way to others wholesale.
+        "is_net": not settled,
+        "is_coursework": _is_coursework(stage),
+        **{f"{table}_key": list_columns(dataset.key, table) for table in ("held", "checked")},
+    }
+
+
+def judge_events(stage: Stage, first_date: date, last_date: date) -> bool:
+    """Whether tonight's overlap has other events in place of ours. That passes only in an accepted load.
+
+    A restored backup lacks some of ours, and a late upload adds to them. Only another database does both.
+    """
+    days, held = [], 0
+    for day, count in reversed(
+        stage.fetch("ingest/events:totals", first_date=first_date, last_date=last_date)
+    ):
+        if held < EVENTS_COMPARED:
+            days.append(day)
+            held += count
+    replaced = stage.fetch_value("ingest/agreement:count_replaced", days=days) if days else 0
+    quality, name = stage.load.settings.quality, stage.dataset.name
+    if replaced <= quality.tolerated_rows:
+        return False
+    tally: Tally = Counter({("running", CHANGED): replaced, ("running", KEPT): max(held - replaced, 0)})
+    if not find_breach(name, tally, [Limit(CHANGED, quality.max_changed_share)], quality.tolerated_rows):
+        return False
+    stage.load.hold_back(
+        f"In place of {replaced:,} of the {held:,} events of {name} that it gave from {min(days)} to {max(days)}, "
+        "the source now has others. It is not the database that was loaded before: check its address."
+    )
+    return True
+
+
+@contextmanager
+def judging_roll(load: Load, datasets: Collection[str]) -> Iterator[None]:
+    """The list must not lose many of its enrolments in the block, whichever dataset they go with."""
+
+    def count(offerings: Collection[tuple[str, str]]) -> dict[tuple[str, str], int]:
+        rows = load.warehouse.fetch(
+            "ingest/agreement:roll",
+            as_of=load.as_of,
+            terms=[term for term, _ in offerings],
+            courses=[course for _, course in offerings],
+        )
+        return {(row.term_code, row.course_code): row.size for row in rows}
+
+    before = count(()) if set(datasets) & set(ROLL_DATASETS) else {}
+    yield
+    if not before:
+        return
+    # An offering whose end has moved to before tonight has lost nobody.
+    after, quality = count(before), load.settings.quality
+    total = sum(before.values())
+    lost = total - sum(after.values())
+    if lost > quality.tolerated_rows and has_lost(list(after.values()), total, quality.unenrolled_share):
+        load.hold_back(
+            f"{lost:,} of {total:,} enrolments in running courses have gone from the source, or have lost their "
+            f"student, offering or term. {DOUBT}"
+        )
