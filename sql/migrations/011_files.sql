@@ -7,3 +7,4 @@ CREATE TABLE core.imported_periods (
     last_at timestamp NOT NULL,
     PRIMARY KEY (source, dataset, first_at, last_at)
 );
+CALL core.keep_journal('imported_periods');

@@ -70,12 +70,14 @@ def _describe(metavar: str, help: str, **more: Any) -> Any:
 
 
 def _manage_imports(*, is_undo: bool, source: str | None) -> None:
+    from studpred.pipeline.staffing import follow_staffing
     from studpred.pipeline.undo import list_imports, undo_import
 
-    with open_session() as (warehouse, _):
+    with open_session() as (warehouse, settings):
         if is_undo:
             with warehouse.lock("import"):
                 console.print(undo_import(warehouse, source))
+            follow_staffing(warehouse, settings)
         else:
             rows = [(row.source, row.as_of, ", ".join(row.datasets)) for row in list_imports(warehouse)]
             print_table("Imports, newest first", ["Source", "As of", "Datasets"], rows)

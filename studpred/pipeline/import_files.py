@@ -11,10 +11,11 @@ from studpred.errors import StudpredError
 from studpred.ingest.datasets import DATASETS
 from studpred.ingest.editions import FOLDER
 from studpred.pipeline.contacts import import_contacts
-from studpred.pipeline.import_gradebook import GRADEBOOK, fit_gradebook
+from studpred.pipeline.import_gradebook import GRADEBOOK, fit_gradebook, is_misdated
 from studpred.pipeline.import_held import read_held
 from studpred.pipeline.ingest import load_frames
 from studpred.pipeline.staffing import follow_staffing
+from studpred.pipeline.undo import undo_import
 from studpred.settings import Settings
 from studpred.settings.sources import MOODLE
 from studpred.sources.files.contacts import read_contacts
@@ -54,18 +55,21 @@ def import_file(warehouse: Database, settings: Settings, kind: str, path: Path, 
     """All or nothing. Returns a closing line for the user."""
     if kind == "contacts":
         return import_contacts(warehouse, settings, path, options)
-    as_of = settings.resolve_as_of(options.as_of)
+    as_of = settings.resolve_as_of(options.as_of, may_be_today=True)
     _check_options(warehouse, settings, kind, options)
     source = options.source or _name_source(kind, path, options)
     # A file is fitted to what the warehouse holds, which another import must not change meanwhile.
     with warehouse.lock("import"), warehouse.transaction():
         reading = read_file(kind, path, options, settings, read_held(warehouse, kind, source, options))
+        while kind == GRADEBOOK and not reading.needs and is_misdated(warehouse, reading, source, options):
+            log.info("%s", undo_import(warehouse, source))
+            reading = read_file(kind, path, options, settings, read_held(warehouse, kind, source, options))
         for note in reading.notes:
             log.info("%s", note)
         _question_new_zeros(warehouse, reading)
         reading.refuse_if_open()
         if kind == GRADEBOOK:
-            as_of = settings.resolve_as_of(reading.snapshot_date)
+            as_of = settings.resolve_as_of(reading.snapshot_date, may_be_today=True)
             if not fit_gradebook(warehouse, reading, source, options):
                 return "This snapshot and a later one are imported already, so nothing changed."
         with _guard_first_attempts(warehouse, kind, reading, options):

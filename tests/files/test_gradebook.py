@@ -193,3 +193,42 @@ def test_a_refused_gradebook_changes_nothing(load, warehouse, content, options, 
     with pytest.raises(StudpredError, match=cause):
         load("gradebook", content, **options)
     assert read_state(warehouse) == before
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"as_of": date(2024, 10, 20)},
+        {"as_of": date(2025, 12, 20)},
+        {"start": date(2024, 9, 1), "end": date(2024, 12, 19)},
+        {"as_of": date(2024, 10, 20), "start": date(2024, 9, 1), "end": date(2024, 12, 19)},
+    ],
+)
+def test_a_wrong_year_is_corrected_by_importing_again(load, warehouse, wrong):
+    for dates in (wrong, {}):
+        load("gradebook", "SID,Quiz /10\n1,4\n", **SNAPSHOT | DATES | dates)
+    stored = (
+        "SELECT known_from, terms.start_date, offerings.end_date FROM core.marks, core.terms, core.offerings"
+    )
+    assert query(warehouse, stored) == [(SNAPSHOT["as_of"], *DATES.values())]
+
+
+def test_an_unchanged_file_a_week_later_moves_no_mark(load, warehouse):
+    for day in (20, 27, 20):
+        load("gradebook", "SID,Quiz /10\n1,4\n", **OFFERING, **DATES, as_of=date(2025, 10, day))
+    assert query(warehouse, "SELECT known_from FROM core.marks") == [(date(2025, 10, 20),)]
+
+
+def test_the_command_undoes_a_snapshot_and_its_removals(run_studpred, load, warehouse, write):
+    load("gradebook", "SID,Quiz /10,Lab /20\n1,4,15\n", **SNAPSHOT, **DATES)
+    before = read_state(warehouse)
+    options = ["--term", "2024-01", "--course", "C", "--as-of", "2025-11-03", "--ignore", "Lab /20"]
+    later = write("SID,Quiz /10,Lab /20,Poetry\n1,6,15,3\n")
+    result = run_studpred(
+        "import", "gradebook", later, *options, "--assessment", "Ode=Poetry", "--out-of", "5"
+    )
+    assert result.returncode == 0, result.stderr
+    assert query(warehouse, "SELECT title FROM core.assessments ORDER BY 1") == [("Ode",), ("Quiz",)]
+    assert run_studpred("import", "list").stdout.count("gradebook-2024-01-C") == 2
+    assert "Undid the import" in run_studpred("import", "undo").stdout
+    assert read_state(warehouse) == before
