@@ -48,15 +48,22 @@ SELECT term_code, course_code,
 FROM reporting.course_summary
 WITH NO DATA;
 
--- The part of a risk that is withdrawing. Where the early warning does not say, a usual share that falls to none
--- by the course's last day.
+-- For an early warning that does not split its risk, as none stored before now does: of this campus's past
+-- students who did not pass, the share who withdrew. With no past, a usual share.
+CREATE TABLE publishing.withdrawal_share AS
+SELECT (count(*) FILTER (WHERE outcome = 'withdrawn') + 4) / (count(*) + 10)::double precision AS share
+FROM core.outcomes('9999-01-01') WHERE outcome <> 'passed';
+
+-- The part of a risk that is withdrawing. Failing the model's word, withdrawals are spread evenly over a course.
 CREATE FUNCTION publishing.find_withdrawal_risk(
-    risk double precision, withdrawal_risk double precision, as_of date, start_date date, end_date date
+    risk double precision, withdrawal_risk double precision, share double precision, days_left integer, days integer
 ) RETURNS double precision
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN CASE
     WHEN withdrawal_risk > risk THEN risk
-    ELSE coalesce(withdrawal_risk, risk * 0.4 * least(greatest(end_date - as_of, 0) / (end_date - start_date + 1.0), 1))
+    WHEN withdrawal_risk IS NOT NULL THEN withdrawal_risk
+    WHEN days_left <= 0 THEN 0 * risk
+    ELSE risk * share * days_left / (share * days_left + (1 - share) * days)
 END;
 
 -- Grade forecasts that may yet be published gain the outputs that publishing now reads, with no sentence.

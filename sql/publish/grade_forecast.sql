@@ -12,7 +12,9 @@ WITH enrolment AS (
         risk AS course_risk,
         coalesce(risk, model.output(outputs, 'risk')::double precision) AS risk,
         coalesce(
-            publishing.find_withdrawal_risk(risk, withdrawal_risk, as_of, start_date, end_date),
+            publishing.find_withdrawal_risk(
+                risk, withdrawal_risk, (SELECT share FROM publishing.withdrawal_share), end_date - as_of, end_date - start_date
+            ),
             model.output(outputs, 'withdrawal_risk')::double precision
         ) AS withdrawal_risk
     FROM model.scores

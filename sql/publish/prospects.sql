@@ -58,7 +58,8 @@ SELECT
     coalesce(tonight.risk, CASE WHEN outcome = 'pending' THEN last_risk.risk END) AS risk,
     publishing.find_withdrawal_risk(
         coalesce(tonight.risk, CASE WHEN outcome = 'pending' THEN last_risk.risk END),
-        withdrawal_risk, coalesce(tonight.as_of, end_date), start_date, end_date
+        withdrawal_risk, (SELECT share FROM publishing.withdrawal_share),
+        coalesce(end_date - tonight.as_of, 0), end_date - start_date
     ) AS withdrawal_risk
 FROM taken
 LEFT JOIN tonight USING (term_code, course_code, student_id)
@@ -85,9 +86,10 @@ DROP TABLE aligned
 -- name: people
 -- Between terms, or outside the summer school, a student need not be among `studying`.
 SELECT term_code, student_id, students.full_name, coalesce(studying.programme, profile.programme) AS programme,
-    students.adviser_id, students.adviser_name
+    adviser.adviser_id, adviser.adviser_name
 FROM unnest(%(term_codes)s::text[], %(student_ids)s::text[]) AS listed (term_code, student_id)
 LEFT JOIN core.students USING (student_id)
+LEFT JOIN publishing.first_advisers AS adviser USING (student_id)
 LEFT JOIN studying USING (student_id)
 LEFT JOIN core.profiles_as_of(%(as_of)s) AS profile USING (term_code, student_id)
 

@@ -85,7 +85,7 @@ def test_a_student_opens_with_their_history_and_reasons(published, open_report):
         "MATH, 3 Feb: 79%",
         "MATH, 10 Feb: 89%",
     ]
-    for words in ("Has not handed in Essay 2", "Likely grade: F", "Flagged since3 Feb", "probation38%"):
+    for words in ("Has not handed in Essay 2", "Likely grade: F", "Flagged since3 Feb", "probation30%"):
         expect(sheet).to_contain_text(words)
     page.keyboard.press("Escape")
     expect(sheet).to_be_hidden()
