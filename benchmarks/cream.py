@@ -2,7 +2,8 @@
 
     python -m benchmarks.cream DATA_FOLDER
 
-Ten folds of all the responses. Every method is fitted on the same nine and scored on the tenth.
+Ten folds of all the responses. Every method is fitted on the same nine and scored on the tenth. All fill a
+gap as production's regression does, with its expected value given the response's other answers.
 """
 
 import argparse
@@ -14,9 +15,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
-from sklearn.impute import SimpleImputer
 from sklearn.linear_model import BayesianRidge
-from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVR
 
 from benchmarks.load_public_data import load
@@ -24,12 +23,13 @@ from benchmarks.support import open_scratch_warehouse, print_markdown
 from studpred.features.cream import ITEM, OUTCOME
 from studpred.features.examples import Examples
 from studpred.models.cream import FAMILY
+from studpred.models.cream.model import LinearRatings
 from studpred.models.ridge import assign_folds
 from studpred.pipeline.examples import load_training
 from studpred.settings import Settings, load_settings
 
 HIDDEN_SHARE = 0.3
-OURS = "`cream` in production"
+OURS, OUR_BASELINE = "`cream` in production", "Its ridge regression alone"
 BASELINES = {
     "Bayesian ridge": BayesianRidge(),
     "Boosted trees": HistGradientBoostingRegressor(
@@ -54,23 +54,31 @@ def compare(examples: Examples, labels: pd.DataFrame, settings: Settings) -> pd.
     asked = pd.concat(cases, names=["case", "row"])
     row = asked.index.get_level_values("row")
     folds = pd.Series(assign_folds(rows["student_id"], 10, seed=0), rows.index)
-    found = {name: pd.DataFrame(np.nan, asked.index, outcomes.columns) for name in [*BASELINES, OURS]}
+    found = {
+        name: pd.DataFrame(np.nan, asked.index, outcomes.columns) for name in [*BASELINES, OUR_BASELINE, OURS]
+    }
     for fold in range(10):
         training, is_test = rows.index[folds != fold], (folds[row] == fold).to_numpy()
-        model = FAMILY.model.fit(examples.select(training), labels.loc[training], settings)
-        found[OURS].loc[is_test] = model.predict(Examples(asked[is_test].reset_index(drop=True))).to_numpy()
-        for name, regressor in BASELINES.items():
-            for outcome, target in outcomes.loc[training].items():
-                known = target.dropna()
-                fitted = make_pipeline(SimpleImputer(), regressor).fit(ratings.loc[known.index], known)
-                found[name].loc[is_test, outcome] = fitted.predict(asked[is_test])
+        known, test = (examples.select(training), labels.loc[training]), asked[is_test]
+        model, ridge = FAMILY.model.fit(*known, settings), LinearRatings.fit(*known, settings)
+        print(f"Fold {fold}: {model.method}", model.arrays.get("network_shares", ""), flush=True)
+        for name, ours in ((OURS, model), (OUR_BASELINE, ridge)):
+            found[name].loc[is_test] = ours.predict(Examples(test.reset_index(drop=True))).to_numpy()
+        for outcome, target in outcomes.loc[training].items():
+            target = target.dropna()
+            inputs, test_inputs = (
+                ridge.fill_gaps(frame[ridge.meta["items"]].to_numpy(float))
+                for frame in (ratings.loc[target.index], test)
+            )
+            for name, regressor in BASELINES.items():
+                found[name].loc[is_test, outcome] = regressor.fit(inputs, target).predict(test_inputs)
     table = {}
     for case, outcome in product(cases, outcomes):
         estimates = pd.DataFrame({name: frame.loc[case, outcome] for name, frame in found.items()})
         squares = estimates.sub(outcomes[outcome], axis=0).dropna() ** 2
         rmse = squares.mean() ** 0.5
-        gaps = squares[OURS] - squares[rmse.drop(OURS).idxmin()]
-        rmse["Standard error of its gap to the best baseline"] = gaps.sem() / (2 * rmse[OURS])
+        gaps = squares[OURS] - squares[rmse[list(BASELINES)].idxmin()]
+        rmse["Standard error of its gap to the best other method"] = gaps.sem() / (2 * rmse[OURS])
         table[f"{outcome.removeprefix(OUTCOME)}, {case} ({len(squares):,})"] = rmse
     return pd.DataFrame(table).rename_axis("Method")
 
@@ -83,9 +91,7 @@ def main() -> None:
         load("wellbeing-survey", data_folder, Path(folder), warehouse.url)
         settings = load_settings(Path(folder) / "studpred.toml")
         examples, labels = load_training(warehouse, settings, FAMILY, date(2020, 7, 1))
-    print_markdown(
-        "RMSE. The baselines fill a gap with the item's mean.", compare(examples, labels, settings), 4
-    )
+    print_markdown("RMSE", compare(examples, labels, settings), 4)
 
 
 if __name__ == "__main__":

@@ -55,12 +55,7 @@ def compare(warehouse: Database, settings: Settings, title: str, term_code: str)
         found[name] = predict_tasks(
             list_baselines(0)[name], summary, known[tasks], summary.loc[actual.index], 0
         )
-    shares, model.arrays["network_shares"] = (
-        model.arrays["network_shares"],
-        0 * model.arrays["network_shares"],
-    )
-    found["Production without its networks"] = model.predict(test)
-    model.arrays["network_shares"] = shares
+    found["Production's ridge alone"] = FAMILY.baseline.fit(training, labels, settings).predict(test)
     found["Production"] = model.predict(test)
 
     table = pd.DataFrame(
@@ -72,6 +67,7 @@ def compare(warehouse: Database, settings: Settings, title: str, term_code: str)
     ]
     heading = f"{title}: MSE after day {DAY + 1} of {term_code} ({len(actual):,} students)"
     print_markdown(f"{heading}, trained on {', '.join(earlier)}", table.rename_axis("Method"))
+    print(f"\nProduction is: {model.method}")
     if "AUC of probation" in measures:
         print(f"\nAUC of probation: {measures['AUC of probation']:.3f}")
 

@@ -60,7 +60,6 @@ def time_protocol(responses: int, epochs: int, literal_count: int, fast_count: i
 
 
 def main() -> None:
-    torch.set_num_threads(1)
     time_protocol(200, 1, 1, 1)  # first calls load code, which is no part of training
     for responses, epochs, literal_count, fast_count in SIZES:
         print_markdown(

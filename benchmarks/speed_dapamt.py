@@ -58,7 +58,6 @@ def time_training(students: int, epochs: int) -> dict[str, float]:
 
 
 def main() -> None:
-    torch.set_num_threads(1)
     time_training(200, 1)  # first calls load code, which is no part of training
     rows = [
         {"Students": f"{students:,}", "Epochs": epochs} | time_training(students, epochs)

@@ -15,7 +15,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from benchmarks.support import print_markdown, time_call
 from studpred.models.fig.matching import retrieve_best
@@ -62,10 +61,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("python", type=Path, help="a Python that has cbrkit")
     python = parser.parse_args().python
-    with threadpool_limits(1):
-        print_markdown(
-            "fig, retrieval: processor time", pd.DataFrame(compare(python, *size) for size in SIZES)
-        )
+    print_markdown("fig, retrieval: processor time", pd.DataFrame(compare(python, *size) for size in SIZES))
 
 
 if __name__ == "__main__":

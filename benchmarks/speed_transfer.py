@@ -15,10 +15,8 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-import torch
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
-from threadpoolctl import threadpool_limits
 
 from benchmarks.support import print_markdown, time_call
 from studpred.models.transfer.paper import EPOCH_LADDER, FOLDS, Course, deal_folds, run_pairs
@@ -70,9 +68,7 @@ def compare(scale: int) -> dict[str, str]:
 
 def main() -> None:
     warnings.simplefilter("ignore", ConvergenceWarning)
-    torch.set_num_threads(1)
-    with threadpool_limits(1):
-        print_markdown("transfer, the whole protocol: processor time", pd.DataFrame(map(compare, (1, 10))))
+    print_markdown("transfer, the whole protocol: processor time", pd.DataFrame(map(compare, (1, 10))))
 
 
 if __name__ == "__main__":

@@ -49,7 +49,7 @@ def test_the_pipeline_promotes_the_model_and_stores_its_predictions(
     family, model, load_night, changed, settings
 ):
     assert "skipped" in train_family(changed, settings, family.name, on("T1", 50))
-    assert "better beyond noise." in train_family(changed, settings, family.name, on("T3", -1))
+    assert "so the model is used." in train_family(changed, settings, family.name, on("T3", -1))
     score_family(changed, settings, family.name, on("T3", 65))
     stored = dict(query(changed, "SELECT student_id, (outputs ->> 'risk')::float FROM model.scores"))
     expected = model.report(load_night(65)).set_index("student_id")["risk"].to_dict()

@@ -8,7 +8,6 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from studpred.models.adam import Adam
 from studpred.models.cream import training
 from studpred.models.cream.network import Cream
 from studpred.models.dapamt.network import Batch, Dapamt, Design
@@ -74,9 +73,11 @@ def test_dapamt_still_matches_after_training():
     fast, literal = build_both(PAPER)
     batch, targets = draw_batch(PAPER), torch.rand(9, 3)
     before = fast(batch).outputs
-    ours, theirs = Adam(list(fast.parameters()), 0.001), torch.optim.Adam(literal.parameters(), 0.001)
+    ours, theirs = (torch.optim.Adam(network.parameters(), 0.001) for network in (fast, literal))
     for _ in range(5):
-        ours.descend(compute_loss(fast(batch).outputs, targets))
+        ours.zero_grad()
+        compute_loss(fast(batch).outputs, targets).backward()
+        ours.step()
         theirs.zero_grad()
         (literal(batch) - targets).square().mean(0).sum().backward()
         theirs.step()

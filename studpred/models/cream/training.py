@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from studpred.models.adam import Adam
 from studpred.models.cream.network import Cream
 
 BATCH_SIZE = 64
@@ -50,7 +49,9 @@ def train(cream: Cream, ratings: np.ndarray, members: list[Member], schedule: Sc
     )
     is_counted = torch.arange(validation.shape[1]) < sizes[:, None]
 
-    optimiser = Adam([weights], schedule.learning_rate)
+    # Each member's row is a parameter of its own, so Adam passes over those that a step gave no gradient.
+    parameters = [row.clone().requires_grad_() for row in weights]
+    optimiser = torch.optim.Adam(parameters, schedule.learning_rate, fused=True)
     best, best_loss = weights.clone(), torch.full((len(members),), torch.inf)
     best_epoch = torch.zeros(len(members), dtype=torch.long)
     for epoch in range(schedule.max_epochs):
@@ -63,11 +64,14 @@ def train(cream: Cream, ratings: np.ndarray, members: list[Member], schedule: Sc
             )
             batches = codes[order].unflatten(1, (steps, -1)).permute(1, 0, 3, 2).contiguous()
             wanted = targets[stack[:, None], order].split(BATCH_SIZE, dim=1)
-            with optimiser.select(stack, epoch * steps) as part:
-                for batch, target in zip(batches, wanted, strict=True):
-                    errors = cream.run(part.parameters[0], batch, generator) - target
-                    # Equation 3. Members share no weight, so the sum gives each the gradient of its own RMSE.
-                    part.descend(errors.norm(dim=1).sum() / BATCH_SIZE**0.5)
+            stacked = [parameters[number] for number in stack.tolist()]
+            for batch, target in zip(batches, wanted, strict=True):
+                errors = cream.run(torch.stack(stacked), batch, generator) - target
+                optimiser.zero_grad()
+                # Equation 3. Members share no weight, so the sum gives each the gradient of its own RMSE.
+                (errors.norm(dim=1).sum() / BATCH_SIZE**0.5).backward()
+                optimiser.step()
+        weights = torch.stack(parameters).detach()
         rows = validation[active]
         errors = run(cream, weights[active], codes[rows]) - targets[active[:, None], rows]
         loss = (errors.square() * is_counted[active]).sum(1)

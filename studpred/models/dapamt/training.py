@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from studpred.models.adam import Adam
 from studpred.models.dapamt.network import Batch, Dapamt
 
 BATCH_SIZE = 64
@@ -54,13 +53,15 @@ def train(
         outputs = torch.from_numpy(run([network], build_batch, validation_rows))
         return float(compute_loss(outputs, wanted[validation_rows]))
 
-    optimiser = Adam(list(network.parameters()), LEARNING_RATE)
+    optimiser = torch.optim.Adam(network.parameters(), LEARNING_RATE, fused=True)
     batches = draw_batches(rows, seed)
     best_loss, best_round, best_state = validate(), 0, deepcopy(network.state_dict())
     for number in range(1, schedule.max_rounds + 1):
         network.train()
         for chosen in islice(batches, schedule.steps_per_round):
-            optimiser.descend(compute_loss(network(build_batch(chosen)).outputs, wanted[chosen]))
+            optimiser.zero_grad()
+            compute_loss(network(build_batch(chosen)).outputs, wanted[chosen]).backward()
+            optimiser.step()
         if (loss := validate()) < best_loss:
             best_loss, best_round, best_state = loss, number, deepcopy(network.state_dict())
         if number - best_round >= schedule.patience:

@@ -2,18 +2,21 @@
 
 from dataclasses import dataclass
 from hashlib import blake2b
+from itertools import count
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from studpred.features.cohort import ENROLMENT_KEY
+from studpred.features.cohort import ENROLMENT_KEY, OFFERING_KEY
 from studpred.features.coursework import HIGHEST_SCORE, Gradebook, Plan, read_plans
 from studpred.features.examples import Examples
 from studpred.models.fig.alignment import align
 
 # A course's library holds its latest offerings, and takes no older one once it has this many cases.
 MAX_OFFERINGS, ENOUGH_CASES = 3, 1500
+# In place of a day: it never happened, or the work was marked with no date of submission.
+NEVER, UNDATED = np.inf, -np.inf
 
 
 @dataclass(frozen=True)
@@ -24,10 +27,9 @@ class Cases:
     plan: Plan
     students: np.ndarray  # digests, kept only so that a student can be erased
     grades: np.ndarray  # positions in the scale
-    left_days: np.ndarray  # infinite for those who stayed
+    left_days: np.ndarray  # NEVER for those who stayed
     scores: np.ndarray
-    # Infinite if never handed in, minus infinity if marked with no date of submission, NaN if exempt.
-    handed_in_days: np.ndarray
+    handed_in_days: np.ndarray  # or NEVER, or UNDATED, or NaN if exempt
 
 
 STUDENT_ARRAYS = ("students", "grades", "left_days", "scores", "handed_in_days")
@@ -48,76 +50,90 @@ def choose_cases(examples: Examples, grades: pd.Series, withdrawal: int | None) 
     forecast made in week 1 must know of such students, so they are added, unless they are being held out.
     """
     rows, cases = examples.rows.assign(grade=grades), examples.details["cases"]
-    known = rows.drop_duplicates(ENROLMENT_KEY).set_index(ENROLMENT_KEY)["grade"]
-    first_days = rows.groupby(["term_code", "course_code"])["day"].min()
-    cases = cases.join(known, on=ENROLMENT_KEY).join(first_days, on=["term_code", "course_code"])
-    is_held_out = cases["has_rows"] & ~cases["student_id"].isin(rows["student_id"].unique())
+    labelled = rows.drop_duplicates(ENROLMENT_KEY).set_index(ENROLMENT_KEY)["grade"]
+    first_nights = rows.groupby(OFFERING_KEY)["day"].min().rename("first_night")
+    cases = cases.join(labelled, on=ENROLMENT_KEY).join(first_nights, on=OFFERING_KEY)
     if withdrawal is not None:
-        cases.loc[cases["grade"].isna() & (cases["left_day"] <= cases["day"]) & ~is_held_out, "grade"] = (
-            withdrawal
-        )
-    return cases[cases["grade"].notna() & ~(cases["left_day"] <= 0)]
+        left_early = cases["grade"].isna() & (cases["left_day"] <= cases["first_night"])
+        is_held_out = cases["has_rows"] & ~cases["student_id"].isin(rows["student_id"].unique())
+        cases.loc[left_early & ~is_held_out, "grade"] = withdrawal
+    never_started = cases["left_day"] <= 0
+    return cases[cases["grade"].notna() & ~never_started]
 
 
 def build_library(examples: Examples, cases: pd.DataFrame) -> dict[str, list[Cases]]:
-    """Each course's offerings, latest first."""
-    plans, work = read_plans(examples.details["case_plan"], "offering_id"), examples.details["case_work"]
-    case_ids, items = work["case_id"].to_numpy(int), work["item"].to_numpy(int)
-    scores, days, exempt = (work[name].to_numpy() for name in ("score", "submitted_day", "is_exempt"))
-    students, grades = digest_students(cases["student_id"]), cases["grade"].to_numpy(np.int16)
-    left_days, index = cases["left_day"].fillna(np.inf).to_numpy(np.float32), cases.index.to_numpy()
+    """Each course's offerings, latest first. The index of `cases` is their `case_id`."""
+    plans = read_plans(examples.details["case_plan"], "offering_id")
+    work = examples.details["case_work"]
+    work = work[work["case_id"].isin(cases.index)]
+    work_by_offering = work.groupby(work["case_id"].map(cases["offering_id"])).indices
+
     library: dict[str, list[Cases]] = {}
-    groups = cases.groupby(["offering_id", "term_code", "course_code"]).indices
-    for (offering_id, term_code, course_code), own in sorted(groups.items(), reverse=True):
+    # Offerings are numbered in the order that they ended.
+    for offering_id, students in reversed(list(cases.groupby("offering_id"))):
+        course_code = students["course_code"].iloc[0]
         kept = library.get(course_code, [])
         is_full = len(kept) == MAX_OFFERINGS or sum(len(past.grades) for past in kept) >= ENOUGH_CASES
-        if is_full or offering_id not in plans:
-            continue
-        first, lines = index[own[0]], index[own] - index[own[0]]
-        facts = slice(*np.searchsorted(case_ids, [first, first + lines[-1] + 1]))
-        cells, shape = (
-            (case_ids[facts] - first, items[facts]),
-            (lines[-1] + 1, len(plans[offering_id].weights)),
-        )
-        marks, handed_in = np.full(shape, np.nan, np.float32), np.full(shape, np.inf, np.float32)
-        np.fmax.at(marks, cells, scores[facts].clip(0, HIGHEST_SCORE))
-        np.fmin.at(handed_in, cells, days[facts])
-        handed_in[np.isinf(handed_in) & ~np.isnan(marks)] = -np.inf
-        handed_in[cells[0][exempt[facts]], cells[1][exempt[facts]]] = np.nan
-        arrays = students[own], grades[own], left_days[own], marks[lines], handed_in[lines]
-        library[course_code] = [*kept, Cases(term_code, plans[offering_id], *arrays)]
+        if offering_id in plans and not is_full:
+            own_work = work.iloc[work_by_offering.get(offering_id, [])]
+            library[course_code] = [*kept, gather_cases(students, plans[offering_id], own_work)]
     return library
+
+
+def gather_cases(students: pd.DataFrame, plan: Plan, work: pd.DataFrame) -> Cases:
+    """One offering. A piece of `work` has one row for its mark and another for its submission."""
+    shape = len(students), len(plan.weights)
+    lines, items = students.index.get_indexer(work["case_id"]), work["item"].to_numpy(int)
+
+    scores = np.full(shape, np.nan, np.float32)
+    np.fmax.at(scores, (lines, items), work["score"].to_numpy().clip(0, HIGHEST_SCORE))
+
+    handed_in_days = np.full(shape, NEVER, np.float32)
+    np.fmin.at(handed_in_days, (lines, items), work["submitted_day"].to_numpy())
+    handed_in_days[(handed_in_days == NEVER) & ~np.isnan(scores)] = UNDATED
+    is_exempt = work["is_exempt"].to_numpy(bool)
+    handed_in_days[lines[is_exempt], items[is_exempt]] = np.nan
+
+    return Cases(
+        term_code=students["term_code"].iloc[0],
+        plan=plan,
+        students=digest_students(students["student_id"]),
+        grades=students["grade"].to_numpy(np.int16),
+        left_days=students["left_day"].fillna(NEVER).to_numpy(np.float32),
+        scores=scores,
+        handed_in_days=handed_in_days,
+    )
 
 
 def pack_library(library: dict[str, list[Cases]]) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """Arrays named `<offering number>.<field>`, and for each course the offerings' numbers and words."""
     arrays: dict[str, np.ndarray] = {}
-    index: dict[str, Any] = {course_code: [] for course_code in library}
-    for number, (course_code, cases) in enumerate(
-        (code, cases) for code in library for cases in library[code]
-    ):
-        plan = cases.plan
-        fields = {name: getattr(cases, name) for name in STUDENT_ARRAYS}
-        fields |= {"weights": plan.weights, "due_days": plan.due_days}
-        arrays |= {f"{number}.{name}": array for name, array in fields.items()}
-        index[course_code].append([number, cases.term_code, plan.titles.tolist(), plan.categories.tolist()])
-    return arrays, index
+    courses: dict[str, Any] = {course_code: [] for course_code in library}
+    numbers = count()
+    for course_code, offerings in library.items():
+        for cases in offerings:
+            number, plan = next(numbers), cases.plan
+            arrays |= {f"{number}.{name}": getattr(cases, name) for name in STUDENT_ARRAYS}
+            arrays |= {f"{number}.weights": plan.weights, f"{number}.due_days": plan.due_days}
+            courses[course_code].append(
+                [number, cases.term_code, plan.titles.tolist(), plan.categories.tolist()]
+            )
+    return arrays, courses
 
 
 def unpack_course(arrays: dict[str, np.ndarray], offerings: list[Any]) -> list[Cases]:
-    return [
-        Cases(
-            term_code,
-            Plan(
-                np.array(titles, object),
-                np.array(categories, object),
-                arrays[f"{number}.weights"],
-                arrays[f"{number}.due_days"],
-            ),
-            *(arrays[f"{number}.{name}"] for name in STUDENT_ARRAYS),
+    unpacked = []
+    for number, term_code, titles, categories in offerings:
+        plan = Plan(
+            titles=np.array(titles, object),
+            categories=np.array(categories, object),
+            weights=arrays[f"{number}.weights"],
+            due_days=arrays[f"{number}.due_days"],
         )
-        for number, term_code, titles, categories in offerings
-    ]
+        unpacked.append(
+            Cases(term_code, plan, **{name: arrays[f"{number}.{name}"] for name in STUDENT_ARRAYS})
+        )
+    return unpacked
 
 
 def replay(cases: Cases, plan: Plan, current: Gradebook, day: int) -> tuple[np.ndarray, Gradebook]:
@@ -128,12 +144,18 @@ def replay(cases: Cases, plan: Plan, current: Gradebook, day: int) -> tuple[np.n
     """
     is_present = cases.left_days > day
     items, past_items = align(plan, cases.plan)
-    shape = (int(is_present.sum()), len(plan.weights))
-    scores, days = np.full(shape, np.nan, np.float32), np.full(shape, np.nan, np.float32)
+
+    # This year's assessments, from whichever past one each matches. One with no match stays NaN: exempt.
+    shape = int(is_present.sum()), len(plan.weights)
+    scores, handed_in_days = np.full(shape, np.nan, np.float32), np.full(shape, np.nan, np.float32)
     scores[:, items] = cases.scores[is_present][:, past_items]
-    shifts = np.nan_to_num(cases.plan.due_days[past_items] - plan.due_days[items])
-    days[:, items] = cases.handed_in_days[is_present][:, past_items] - shifts
+    deadline_shifts = np.nan_to_num(cases.plan.due_days[past_items] - plan.due_days[items])
+    handed_in_days[:, items] = cases.handed_in_days[is_present][:, past_items] - deadline_shifts
+
     # Undated work counts as handed in on time, so it appears once the current class's has.
-    is_handed_in = (days <= day) & (np.isfinite(days) | current.is_expected | current.is_marked)
+    has_come_up = current.is_expected | current.is_marked
+    is_handed_in = np.where(handed_in_days == UNDATED, has_come_up, handed_in_days <= day)
+    # A past mark is shown only where the current class has had its own.
     scores[~(is_handed_in & current.is_marked)] = np.nan
-    return is_present, Gradebook(plan.weights, scores, is_handed_in, np.isnan(days), current.is_expected)
+    is_exempt = np.isnan(handed_in_days)
+    return is_present, Gradebook(plan.weights, scores, is_handed_in, is_exempt, current.is_expected)

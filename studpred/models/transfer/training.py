@@ -3,12 +3,14 @@
 One such network is too small for arithmetic to matter: the cost is in calling PyTorch. So a step for the whole
 stack is about twenty calls, with the gradients written out by hand and one fused Adam update over one buffer.
 Adam treats each weight alone, so every network moves exactly as it would if trained by itself.
+With autograd and an optimiser object, the paper's protocol takes more than twice as long.
 """
 
 from collections.abc import Iterable
 
 import numpy as np
 import torch
+from torch.optim.adamw import adamw
 
 from studpred.models.transfer.network import FIRST_UNITS, Weights
 
@@ -65,15 +67,15 @@ class Stack:
         """One step for each batch. `decay` is AdamW's."""
         for batch in batches:
             self.backpropagate(torch.from_numpy(batch))
-            self.step_count += 1
-            # The kernel behind `AdamW(fused=True)`, whose Python wrapper costs more than this whole step.
-            torch._fused_adamw_(
+            # The function behind `torch.optim.AdamW`, whose first use takes longer than all of this training.
+            adamw(
                 [self.values],
                 [self.gradient],
                 [self.mean],
                 [self.variance],
                 [],
                 [self.step_count],
+                fused=True,
                 lr=rate,
                 beta1=BETAS[0],
                 beta2=BETAS[1],
