@@ -3,26 +3,34 @@
 import base64
 import hashlib
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from psycopg2 import sql
 
+from studpred.models import FAMILY_TITLES
+from studpred.reporting.accuracy import sum_up_accuracy
 from studpred.reporting.files import replace_file
-from studpred.reporting.tables import EVERYONE, Scope, select_rows
+from studpred.reporting.pages import format_date, load_template
+from studpred.reporting.tables import EVERYONE, Scope, find_staff_name, select_rows
 from studpred.settings import Settings
+from studpred.settings.survey import Survey
 from studpred.warehouse.database import Database
 
 TEMPLATES = Path(__file__).with_name("templates")
+# In this order: each uses names from those before it.
+SCRIPTS = ("report_parts.js", "report_charts.js", "report_student.js", "report_lists.js", "report.js")
 # Enough to show a trend. Every night would make a large campus's file several times bigger.
 CHART_NIGHTS = 14
-FAMILY_TITLES = {
-    "early_warning": "Course risk",
-    "fig": "Grade forecast",
-    "dapamt": "Term outlook",
-    "transfer": "Activity network",
-    "cream": "Survey outcomes",
+# In a report on more students than this, those at low risk come without their history and reasons.
+DETAILED_STUDENTS = 3_000
+USUAL_OUTCOMES = {
+    "intellectual": "how much they feel they grew in knowledge and problem solving",
+    "social": "how much they feel they grew in working with others",
+    "civic": "how much they feel they grew in care for the community",
+    "personal": "how much better they feel they know themselves",
+    "overall": "how much they feel they learned in all",
 }
 
 
@@ -42,71 +50,98 @@ def write_report(
     *,
     is_simulated: bool = False,
 ) -> None:
-    """Only flagged students are written into the file, and only those within `scope`."""
+    """Only the students within `scope` are written into the file."""
+    watchlist = settings.watchlist
     with warehouse.transaction(is_snapshot=True):
         tables = select_rows(warehouse, scope)
 
         def fetch(part: str, **parameters: Any) -> list[Any]:
             return warehouse.fetch(f"reporting/report:{part}", **tables, **parameters)
 
+        (totals,) = fetch("totals")
+        staff_name = find_staff_name(warehouse)
+        limits = {"is_small": totals.students <= DETAILED_STUDENTS, "medium_risk": watchlist.medium_risk}
+        tables["detailed"] = sql.SQL(warehouse.render("reporting/report:detailed", **tables, **limits))
         nights = [night.as_of for night in fetch("nights", night_count=CHART_NIGHTS)]
-        lists = {
-            name: fetch(name, nights=nights) for name in ("students", "enrolments", "courses", "outcomes")
+        lists = {"students": read_students(warehouse, tables)} | {
+            name: fetch(name, nights=nights, is_limited=scope.is_limited, **limits)
+            for name in ("enrolments", "outlooks", "contacts", "courses", "outcomes")
         }
-        facts = {name: fetch(name) for name in ("prediction_dates", "performance", "backtests")}
-        (totals,), (imports,), sources = fetch("totals"), fetch("imports"), fetch("sources")
+        facts = {name: fetch(name) for name in ("performance", "backtests", "outreach")}
+        accuracy = sum_up_accuracy(fetch("flag_outcomes", **limits), facts["backtests"])
+        sources = _judge_sources(fetch("sources"), fetch("imports")[0], totals.as_of, settings)
+        warnings = _list_warnings(totals.as_of, fetch("prediction_dates"), sources)
 
-    # A simulated campus lives in its own time.
-    yesterday = totals.as_of if is_simulated and totals.as_of else settings.campus.find_yesterday()
-    states = [_judge_source(source, yesterday, settings) for source in sources]
-    if imports.file_count:
-        latest = f"Latest on {_format_date(imports.latest.astimezone(settings.campus.time_zone))}"
-        details = [latest, *_describe_rejects(imports.rows_rejected)]
-        states.append(SourceState("Files", f"{imports.file_count:,} imported", details, True))
-    script = (TEMPLATES / "report.js").read_text(encoding="utf-8")
-    page = (
-        _create_environment()
-        .get_template("report.html")
-        .render(
-            **facts,
-            settings=settings,
-            scope=scope,
-            is_simulated=is_simulated,
-            written_at=datetime.now(settings.campus.time_zone),
-            checked_on=yesterday + timedelta(days=1),
-            totals=totals,
-            sources=states,
-            warnings=_list_warnings(totals.as_of, facts["prediction_dates"], states, yesterday, settings),
-            has_outcomes=bool(lists["outcomes"]),
-            family_titles=FAMILY_TITLES,
-            data={
-                **{name: _pack(rows) for name, rows in lists.items()},
-                "as_of": totals.as_of and _format_date(totals.as_of),
-                "nights": nights,
-                "high_risk": settings.watchlist.high_risk,
-                "levels": settings.survey.levels,
+    script = "".join((TEMPLATES / name).read_text(encoding="utf-8") for name in SCRIPTS)
+    written_at = datetime.now(settings.campus.time_zone)
+    page = load_template("report.html").render(
+        **facts,
+        settings=settings,
+        scope=scope,
+        staff_name=staff_name,
+        is_simulated=is_simulated,
+        is_provisional=any(student.is_provisional for student in lists["students"]),
+        written_at=written_at,
+        totals=totals,
+        sources=sources,
+        warnings=warnings,
+        accuracy=accuracy,
+        survey_terms=sorted({row.term for row in lists["outcomes"] if row.term}),
+        outcome_meanings={
+            row.outcome: _explain_outcome(row.outcome, settings.survey) for row in lists["outcomes"]
+        },
+        family_titles=FAMILY_TITLES,
+        data={
+            **{name: _pack(rows) for name, rows in lists.items()},
+            "as_of": totals.as_of,
+            # A simulated campus lives in its own time.
+            "frozen_at": totals.as_of if is_simulated else None,
+            "written_on": written_at.date(),
+            "time_zone": settings.campus.time_zone.key,
+            "nights": nights,
+            "starts": {
+                "medium": round(watchlist.medium_risk * 100),
+                "high": round(watchlist.high_risk * 100),
             },
-            script=script,
-            script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        )
+            "levels": settings.survey.levels,
+        },
+        script=script,
+        script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
     with replace_file(path) as draft:
         draft.write_text(page, encoding="utf-8")
 
 
-def _judge_source(source: Any, yesterday: date, settings: Settings) -> SourceState:
+def read_students(warehouse: Database, tables: dict[str, sql.SQL]) -> list[Any]:
+    """Takes what `select_rows` gives. The weekly mail counts these same rows, so that it agrees with the report."""
+    return warehouse.fetch("reporting/report:students", **tables)
+
+
+def _judge_sources(
+    sources: list[Any], imports: Any, as_of: date | None, settings: Settings
+) -> list[SourceState]:
+    states = [_judge_source(source, as_of) for source in sources]
+    if imports.file_count:
+        latest = f"Latest on {format_date(imports.latest.astimezone(settings.campus.time_zone))}"
+        details = [latest, *_describe_rejects(imports.rows_rejected)]
+        states.append(SourceState("Files", f"{imports.file_count:,} imported", details, True))
+    return states
+
+
+def _judge_source(source: Any, as_of: date | None) -> SourceState:
+    """Against the list's own date. How old the list is, the page works out on the day that it is read."""
     last_good = source.last_good_date
-    details = [f"Data to {_format_date(last_good)}" if last_good else "Never loaded"]
+    details = [f"Data to {format_date(last_good)}" if last_good else "Never loaded"]
     details += _describe_rejects(source.rows_rejected)
     if source.failed_datasets:
         summary, is_sound = "Did not load", False
         details.append(f"Affects {', '.join(source.failed_datasets).replace('_', ' ')}")
     elif source.is_unfinished:
         summary, is_sound = "Load not finished", False
-    elif _is_stale(last_good, yesterday, settings):
-        summary, is_sound = "Out of date", False
+    elif as_of and last_good < as_of:
+        summary, is_sound = "Behind the list", False
     else:
-        summary, is_sound = "Up to date", True
+        summary, is_sound = "Loaded", True
     return SourceState(source.source, summary, details, is_sound)
 
 
@@ -114,21 +149,12 @@ def _describe_rejects(count: int) -> list[str]:
     return [f"{count:,} {'row' if count == 1 else 'rows'} set aside"] if count else []
 
 
-def _list_warnings(
-    as_of: date | None,
-    predictions: list[Any],
-    sources: list[SourceState],
-    yesterday: date,
-    settings: Settings,
-) -> list[str]:
+def _list_warnings(as_of: date | None, predictions: list[Any], sources: list[SourceState]) -> list[str]:
     if as_of is None:
         return ["No list of students has been published yet."]
-    warnings = []
-    if _is_stale(as_of, yesterday, settings):
-        warnings.append(f"This list is from {_format_date(as_of)}. Nothing since then is in it.")
     newest = max((prediction.as_of for prediction in predictions), default=as_of)
-    warnings += [
-        f"{prediction.name} could not be updated, and are from {_format_date(prediction.as_of)}."
+    warnings = [
+        f"{prediction.name} were last updated on {format_date(prediction.as_of)}."
         for prediction in predictions
         if prediction.as_of < newest
     ]
@@ -137,25 +163,15 @@ def _list_warnings(
     return warnings
 
 
-def _is_stale(day: date, yesterday: date, settings: Settings) -> bool:
-    return (yesterday - day).days >= settings.operations.stale_after_days
+def _explain_outcome(outcome: str, survey: Survey) -> str:
+    items = survey.outcomes.get(outcome, ())
+    if items and all(item in survey.questions for item in items):
+        return f"their answers to {', '.join(f'“{survey.questions[item]}”' for item in items)}"
+    if items and items == Survey().outcomes.get(outcome):
+        return USUAL_OUTCOMES[outcome]
+    return f"their answers to {', '.join(items) or 'the questions of that name'}"
 
 
 def _pack(rows: list[Any]) -> dict[str, Any]:
     """Column names are written once, not in every row."""
     return {"names": rows[0]._fields if rows else (), "rows": rows}
-
-
-def _format_date(day: date) -> str:
-    return f"{day.day} {day:%b %Y}"
-
-
-def _create_environment() -> Environment:
-    environment = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
-    environment.policies["json.dumps_kwargs"] = {"default": str, "separators": (",", ":")}
-    environment.filters |= {
-        "day": _format_date,
-        "thousands": "{:,}".format,
-        "figure": lambda value: "–" if value is None else f"{value:.3f}",
-    }
-    return environment
