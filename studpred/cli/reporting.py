@@ -69,6 +69,15 @@ def export(
 
 
 @app.command()
+def deliver(as_of: AsOf = None) -> None:
+    """Give each member of staff this week's list, unless they have had it. Airflow does this by itself."""
+    from studpred.pipeline import delivery
+
+    with open_session() as (warehouse, settings):
+        console.print(delivery.deliver(warehouse, settings, settings.resolve_as_of(as_of)))
+
+
+@app.command()
 def outreach(as_of: AsOf = None) -> None:
     """Work out whether contacting students helped, into reporting.outreach_effect. Airflow does this weekly."""
     from studpred.pipeline.outreach import measure_outreach

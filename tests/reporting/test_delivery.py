@@ -1,0 +1,156 @@
+"""Weekly lists, into a folder and through a real mail server on this machine."""
+
+import json
+import stat
+from email import message_from_bytes, policy
+
+import pytest
+from aiosmtpd.controller import Controller
+
+from studpred.local.postgres import find_free_port
+from studpred.pipeline.delivery import deliver_on_schedule
+from studpred.settings import Settings
+from studpred.settings.delivery import Delivery
+from tests.reporting.scores import ANNS, BOBS, HOSTILE_NAMES, NIGHT, on_day, publish_risks
+from tests.reporting.test_contacts import fill_in
+from tests.reporting.test_export import read_excel
+from tests.support import insert, query
+
+
+class Mailbox:
+    def __init__(self):
+        self.mails, self.refused, self.is_hanging_up = [], set(), False
+
+    async def handle_RCPT(self, server, session, envelope, address, options):  # noqa: N802
+        if address in self.refused:
+            return "550 No such user"
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
+
+    async def handle_DATA(self, server, session, envelope):  # noqa: N802
+        self.mails.append((*envelope.rcpt_tos, message_from_bytes(envelope.content, policy=policy.default)))
+        if self.is_hanging_up:
+            server.transport.abort()
+        return "250 OK"
+
+    def list_recipients(self):
+        return [address.partition("@")[0] for address, _ in self.mails]
+
+
+@pytest.fixture
+def mailbox():
+    controller = Controller(Mailbox(), hostname="127.0.0.1", port=find_free_port(), ready_timeout=60)
+    controller.start()
+    controller.handler.port = controller.port
+    yield controller.handler
+    controller.stop()
+
+
+@pytest.fixture
+def deliver(published, run_studpred, tmp_path):
+    """Ann and Bob have addresses. A tutor, who has none, shares Ann's first student."""
+    query(published, "INSERT INTO core.staff (staff_id, student_id) VALUES ('../tutor', '007')")
+    for name in ("ann", "bob"):
+        query(
+            published,
+            "INSERT INTO core.staff (staff_id, email) VALUES (%s, %s)",
+            name,
+            f"{name}@campus.example",
+        )
+
+    def run(choices, night=NIGHT, port=None):
+        (tmp_path / "studpred.toml").write_text(f"[delivery]\n{choices}")
+        extra = {"disable_ssl": True, "disable_tls": True, "from_email": "studpred@campus.example"}
+        smtp = {"conn_type": "smtp", "host": "127.0.0.1", "port": port, "extra": extra}
+        connection = {"AIRFLOW_CONN_SMTP_DEFAULT": json.dumps(smtp)} if port else {}
+        return run_studpred("deliver", "--as-of", night, STUDPRED_DATABASE_URL=published.url, **connection)
+
+    return run
+
+
+def read_body(mail):
+    return mail.get_body().get_content()
+
+
+def test_a_mail_counts_students_without_naming_them_and_goes_once(published, deliver, mailbox):
+    contact = {
+        "student_id": ANNS[5],
+        "contact_date": NIGHT,
+        "follow_up_date": on_day(4),
+        "contact_note": "Ill",
+    }
+    insert(published, "reporting.contacts", [contact])
+    assert "Delivery is off" in deliver("", port=mailbox.port).stdout
+    choices = 'email = true\nlink = "https://campus.example/{staff_id}"'
+    mailbox.refused = {"ann@campus.example"}
+    assert "ann: the mail was refused" in deliver(choices, port=mailbox.port).stderr
+    mailbox.refused = set()
+    assert "1 staff have no address" in deliver(choices, port=mailbox.port).stdout
+    assert "Sent 0 of 0" in deliver(choices, port=mailbox.port).stdout
+    assert mailbox.list_recipients() == ["bob", "ann"]
+
+    mail = mailbox.mails[1][1]
+    body = read_body(mail)
+    for words in (
+        "watchlist: <b>3<",
+        "at risk: <b>1<",
+        "rising: <b>5<",
+        "this week: <b>1<",
+        "campus.example/ann",
+    ):
+        assert words in body
+    assert not [text for text in (*ANNS, "Brien", "Ill", "MATH") if text in body]
+    assert not list(mail.iter_attachments())
+
+
+def test_a_mail_names_only_its_readers_students_and_is_not_repeated_when_in_doubt(deliver, mailbox):
+    mailbox.is_hanging_up = True
+    choices = "email = true\nmail_names_students = true"
+    assert "may have gone" in deliver(choices, port=mailbox.port).stderr
+    assert deliver(choices, port=mailbox.port).returncode == 0
+    assert mailbox.list_recipients() == ["ann", "bob"]
+
+    anns, bobs = (mail for _, mail in mailbox.mails)
+    assert "&lt;img src=x" in read_body(anns) and HOSTILE_NAMES["NA"] not in read_body(anns)
+    assert BOBS[0] in read_body(bobs) and "bob" not in read_body(anns)
+    files = {part.get_filename(): part.get_content() for part in anns.iter_attachments()}
+    assert list(files) == ["report.html", f"watchlist-{NIGHT}.xlsx"]
+    assert b"bob-0" not in files["report.html"]
+
+
+def test_a_server_that_is_down_loses_nobodys_mail(deliver, mailbox):
+    assert "Cannot use Airflow's SMTP connection" in deliver("email = true", port=find_free_port()).stderr
+    deliver("email = true", port=mailbox.port)
+    assert mailbox.list_recipients() == ["ann", "bob"]
+
+
+def test_folders_are_filled_weekly_and_keep_what_was_written(published, deliver, tmp_path):
+    choices, share = 'folder = "share"', tmp_path / "share"
+    assert "Create or mount it" in deliver(choices).stderr
+    share.mkdir()
+    assert "Wrote 3 of 3" in deliver(choices).stdout
+    tutors, anns, bobs = sorted(share.iterdir())
+    sheet = f"watchlist-{NIGHT}.xlsx"
+    assert [row["student_id"] for row in read_excel(tutors / sheet)] == ["007"]
+    assert {stat.S_IMODE(path.stat().st_mode) for path in (anns, *anns.iterdir())} == {0o700, 0o600}
+    fill_in(anns / sheet)
+    bobs.chmod(0o770)
+    query(published, "DELETE FROM core.staff WHERE staff_id = '../tutor'")
+
+    # NIGHT is a Monday, so the next lists are made from Sunday's data. Here that night is missed.
+    for day, written in ((5, "Wrote 0 of 0"), (7, "Wrote 2 of 2")):
+        publish_risks(published, on_day(day), dict.fromkeys(ANNS + BOBS, 0.6))
+        assert written in deliver(choices, on_day(day)).stdout
+    assert "Delivered nothing" in deliver(choices, on_day(-7)).stdout
+    latest = f"watchlist-{on_day(7)}.xlsx"
+    assert [sorted(path.name for path in folder.iterdir()) for folder in (tutors, anns, bobs)] == [
+        [],
+        ["report.html", sheet, latest],
+        ["report.html", latest],
+    ]
+    assert stat.S_IMODE((bobs / latest).stat().st_mode) == 0o660
+
+
+def test_a_backfill_delivers_nothing(published, tmp_path):
+    assert "is past" in deliver_on_schedule(published, Settings(delivery=Delivery(folder=tmp_path)), NIGHT)
+    assert not list(tmp_path.iterdir())
