@@ -14,38 +14,67 @@ if TYPE_CHECKING:
     from studpred.pipeline.backtest import Backtest
 
 app = typer.Typer()
+USUAL_DAYS = "34,64"
+# The ends of weeks 2, 4 ... 12.
+REPORT_DAYS = range(13, 84, 14)
+# Their risks are of students who can be offered help.
+REPORTED_FAMILIES = (EARLY_WARNING, "retention")
 
 
 @app.command()
 def backtest(
     term: Annotated[str, typer.Option(metavar="A,B,C", help="The terms to replay, with commas between.")],
     days: Annotated[
-        str, typer.Option(help="Days from each offering's start, with commas between.")
-    ] = "34,64",
+        str | None,
+        typer.Option(
+            help="Days from each offering's start, with commas between.",
+            show_default=f"{USUAL_DAYS}; with --report, every second week",
+        ),
+    ] = None,
     family: Annotated[str, typer.Option(metavar="NAME", help="The model family to test.")] = EARLY_WARNING,
     output: Annotated[
         Path | None, typer.Option(dir_okay=False, help="Write every prediction to this CSV file.")
+    ] = None,
+    report: Annotated[
+        Path | None, typer.Option(dir_okay=False, help="Write one page for a committee to this HTML file.")
     ] = None,
 ) -> None:
     """Train on what was known when each term began, and score that term. Publishes nothing."""
     from studpred.pipeline import backtest as replay
     from studpred.pipeline.examples import list_terms
 
-    if not all(day.strip().isdecimal() and int(day) < 10_000 for day in days.split(",")):
+    day_texts = (USUAL_DAYS if days is None else days).split(",")
+    if not all(day.strip().isdecimal() and int(day) < 10_000 for day in day_texts):
         raise StudpredError(f"--days takes whole numbers with commas between, such as 34,64, not {days!r}.")
-    if output and not output.parent.is_dir():
-        raise StudpredError(f"The folder {output.parent} does not exist.")
+    for path in (output, report):
+        if path and not path.parent.is_dir():
+            raise StudpredError(f"The folder {path.parent} does not exist.")
+    if report and family not in REPORTED_FAMILIES:
+        raise StudpredError(f"--report is for the families {' and '.join(REPORTED_FAMILIES)}.")
     with open_session() as (warehouse, settings):
         # A term's own code may hold a comma.
         term_codes = [term] if term in list_terms(warehouse) else [code.strip() for code in term.split(",")]
-        result = replay.backtest(warehouse, settings, family, term_codes, [*map(int, days.split(","))])
+        chosen_days = [*map(int, day_texts)]
+        if report and days is None:
+            last_day = warehouse.fetch_value("reporting/audit:last_common_day", term_codes=term_codes) or 0
+            chosen_days = [day for day in REPORT_DAYS if day <= max(last_day, REPORT_DAYS[0])]
+        result = replay.backtest(warehouse, settings, family, term_codes, chosen_days)
+        _print_results(result)
+        if output:
+            _write_predictions(result, output)
+            console.print(f"Wrote {output}")
+        if report:
+            from studpred.reporting.backtest_report import write_backtest_report
+
+            write_backtest_report(warehouse, settings, result, report)
+            console.print(f"Wrote {report}")
+
+
+def _print_results(result: "Backtest") -> None:
     print_table("What would have served", ("Term", "Method"), result.methods.items())
     _print_measures(result)
     if "risk" in result.predictions and "is_at_risk" in result.labels:
         _print_comparison(result)
-    if output:
-        _write_predictions(result, output)
-        console.print(f"Wrote {output}")
 
 
 def _print_measures(result: "Backtest") -> None:
