@@ -76,7 +76,7 @@ INSERT INTO {table}
 SELECT (image).*
 FROM (
     SELECT image, entry.change, entry.row_values ->> 'source' AS owner,
-        rank() OVER (PARTITION BY {key} ORDER BY entry.run_id) AS age
+        rank() OVER (PARTITION BY {image_key} ORDER BY entry.run_id) AS age
     FROM core.journal AS entry, jsonb_populate_record(NULL::{table}, entry.row_values) AS image
     WHERE entry.run_id = ANY (%(run_ids)s::bigint[]) AND entry.table_name = %(table_name)s
 ) AS found

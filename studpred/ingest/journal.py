@@ -70,7 +70,7 @@ def _describe(table: Table) -> dict[str, Any]:
     return {
         "table": table.identifier,
         "table_name": table.name,
-        "key": table.list_columns(key),
+        "image_key": table.list_columns(key, "image"),
         **{f"{alias}_owned": table.list_columns(owned, alias) for alias in ("held", "image")},
         **{f"{alias}_fact": table.list_columns(fact, alias) for alias in ("held", "image", "later")},
     }

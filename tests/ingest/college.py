@@ -1,9 +1,11 @@
 """A tiny source whose tables already have the datasets' shapes, for tests to change at will."""
 
+import json
 from datetime import date, timedelta
 
 from studpred.pipeline.ingest import ingest_source
 from studpred.settings import Settings
+from tests.commands import run_command
 from tests.support import query
 
 MONDAY = date(2025, 3, 3)
@@ -63,6 +65,46 @@ class College:
 
     def load(self, night=0, **options):
         return ingest_source(self.warehouse, self.settings, "college", day(night), **options)
+
+    def command(self, *arguments, night=None):
+        """Runs the real command with these settings. Returns its exit code and all that it printed."""
+        lines = [
+            f"[sources.{name}]\nqueries = {json.dumps(str(source['queries']))}"
+            for name, source in self.options["sources"].items()
+        ]
+        for section, values in self.options.items():
+            if section != "sources":
+                lines += [
+                    f"[{section}]",
+                    *(f"{name} = {json.dumps(value)}" for name, value in values.items()),
+                ]
+        (self.folder.parent / "studpred.toml").write_text("\n".join(lines))
+        dated = [] if night is None else ["--as-of", day(night)]
+        done = run_command(
+            *arguments, *dated, folder=self.folder.parent, STUDPRED_DATABASE_URL=self.warehouse.url
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        return done.returncode, done.stdout + done.stderr
+
+    def succeed(self, *arguments, night=None):
+        code, output = self.command(*arguments, night=night)
+        assert code == 0, output
+        return output
+
+    def fail(self, *arguments, night=None):
+        code, output = self.command(*arguments, night=night)
+        assert code == 1, output
+        return output
+
+    def enrol_class(self, size=40):
+        """Students s1, s2 and so on, each in both offerings."""
+        self.offer("enrolments")
+        self.run(
+            """INSERT INTO students SELECT 's' || n, 'Student ' || n FROM generate_series(1, %s) AS n;
+            INSERT INTO enrolments SELECT term_code, course_code, student_id, date '2025-01-02'
+            FROM offerings, students WHERE student_id LIKE 's%%'""",
+            size,
+        )
 
     def count_swipes(self):
         return self.read("SELECT coalesce(sum(event_count), 0) FROM core.hourly_swipes")[0]

@@ -1,16 +1,18 @@
 """A source that is wrong, slow or gone ends in one message, and changes nothing."""
 
+import json
 import socket
 import threading
+import traceback
 from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
 
 import pytest
 
 from studpred.errors import StudpredError
-from studpred.pipeline.ingest import ingest
+from studpred.pipeline.ingest import find_unsound_datasets, ingest
 from studpred.pipeline.tasks import may_pass
-from tests.ingest.college import day
+from tests.ingest.college import REGISTER, day
 from tests.support import query
 
 MANY_SWIPES = (
@@ -131,5 +133,59 @@ def test_a_source_can_be_an_airflow_connection(college, monkeypatch):
     college.options["sources"]["college"]["connection_id"] = "sis"
     with pytest.raises(StudpredError, match="Airflow has no connection sis"):
         college.load()
-    monkeypatch.setenv("AIRFLOW_CONN_SIS", college.source.url)
+    url = urlsplit(college.source.url)
+    fields = {"host": url.hostname, "port": url.port, "login": url.username, "password": url.password}
+    extra = {"keepalives_idle": 30, "cursor": "dictcursor"}
+    connection = {"conn_type": "postgres", "schema": url.path[1:], "extra": extra, **fields}
+    monkeypatch.setenv("AIRFLOW_CONN_SIS", json.dumps(connection))
     assert "6 merged" in college.load()
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "full_name::int",
+        "complain(full_name, 'P0001')",
+        "complain(full_name, '42703')",
+        "full_name::regclass::oid",
+    ],
+)
+def test_a_sources_own_words_reach_only_the_terminal(college, fault):
+    college.run(
+        """CREATE FUNCTION complain(name text, code text) RETURNS int LANGUAGE plpgsql
+        AS $$ BEGIN RAISE USING MESSAGE = name || ' owes fees', HINT = name, ERRCODE = code; END $$;
+        UPDATE students SET full_name = 'adaash'"""
+    )
+    college.offer(students=f"SELECT student_id, {fault} AS full_name FROM students")
+    with pytest.raises(StudpredError, match="college failed at students") as failure:
+        college.load()
+    stored = college.read("SELECT message FROM reporting.data_quality UNION SELECT message FROM core.steps")
+    assert "adaash" not in "".join(traceback.format_exception(failure.value)) + str(stored)
+    if fault == "full_name::int":
+        assert "adaash" in college.fail("check")
+
+
+def test_a_filter_named_by_a_row_stays_out_of_the_log(college, caplog):
+    caplog.set_level("INFO")
+    college.offer(
+        students="""SELECT student_id, CASE student_id WHEN '3' THEN 'staff' WHEN 'NA' THEN full_name END AS filter
+        FROM students"""
+    )
+    college.load()
+    assert "1 staff" in caplog.text and "Birch" not in caplog.text
+
+
+def test_another_kind_of_database_is_told_what_is_supported(college, monkeypatch):
+    monkeypatch.setenv("STUDPRED_COLLEGE_URL", "mysql+pymysql://reader:secret@127.0.0.1/sis")
+    with pytest.raises(StudpredError, match=r"PostgreSQL 12 or later. docs/other-databases.md") as failure:
+        college.load()
+    assert "secret" not in str(failure.value)
+
+
+def test_a_source_whose_queries_have_gone_counts_as_failed(college):
+    college.load(0)
+    assert find_unsound_datasets(college.warehouse, college.settings) == {}
+    college.folder.rename(college.folder.with_name("moved"))
+    with pytest.raises(StudpredError, match="holds no"):
+        college.load(1)
+    assert find_unsound_datasets(college.warehouse, college.settings) == dict.fromkeys(REGISTER, "college")
