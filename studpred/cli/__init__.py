@@ -6,7 +6,6 @@ import signal
 import sys
 import warnings
 
-import psycopg2
 import typer
 
 from studpred.cli import (
@@ -22,9 +21,8 @@ from studpred.cli import (
     students,
     warehouse,
 )
-from studpred.errors import StudpredError
+from studpred.pipeline.failures import report_failure
 from studpred.threads import use_one_thread
-from studpred.warehouse.database import describe_error
 
 app = typer.Typer(
     help="Tells a university which students need help while there is still time.",
@@ -56,10 +54,10 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(prog_name="studpred")
-    except (StudpredError, psycopg2.Error, OSError) as error:
+    except Exception as error:
         if os.environ.get("STUDPRED_DEBUG"):
             raise
-        sys.exit(f"Error: {describe_error(error) if isinstance(error, psycopg2.Error) else error}")
+        sys.exit(f"Error: {report_failure(error)}")
 
 
 def _show_progress_only() -> None:

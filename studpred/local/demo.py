@@ -24,7 +24,7 @@ from studpred.warehouse.database import Database
 from studpred.warehouse.migrations import open_warehouse
 
 # The earlier nights that give the report its trends, in days before the last. Every night would take too long.
-EARLIER_NIGHTS = (28, 21, 14, 7, 2, 1)
+EARLIER_NIGHTS = (28, 21, 14, 7, 1)
 CLOCK = Campus(time_zone=ZoneInfo(TIME_ZONE))
 logger = logging.getLogger(__name__)
 

@@ -33,7 +33,7 @@ def describe_known_failure(error: BaseException) -> str | None:
 def describe_failure(error: BaseException) -> str:
     return describe_known_failure(error) or (
         f"Unexpected {type(error).__name__}. "
-        "Run the step with STUDPRED_DEBUG=1 for the whole message, which may quote students' data."
+        "Run it again with STUDPRED_DEBUG=1 for the whole message, which may quote students' data."
     )
 
 

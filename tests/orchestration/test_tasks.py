@@ -5,8 +5,10 @@ import subprocess
 import sys
 from datetime import date
 
+import psycopg2
 import pytest
 
+from studpred import cli
 from studpred.errors import StudpredError
 from studpred.local.postgres import find_free_port
 from studpred.pipeline import publish, steps
@@ -54,6 +56,29 @@ def test_a_crash_quotes_no_students_data(run_publish, monkeypatch, caplog, fail)
     outcome = run_publish()
     assert (outcome["is_failure"], outcome["is_worth_retrying"]) == (True, False)
     assert name not in outcome["message"] + caplog.text
+
+
+@pytest.mark.parametrize("kind", [ValueError, OSError, psycopg2.OperationalError])
+def test_a_librarys_message_reaches_neither_a_task_nor_the_terminal(run_publish, monkeypatch, caplog, kind):
+    url = "postgresql://ann:hunter2@127.0.0.1/records"
+
+    def fail(*_, **__):
+        raise kind(f"cannot use {url}")
+
+    monkeypatch.setattr(publish, "publish", fail)
+    monkeypatch.setattr(cli, "app", fail)
+    monkeypatch.setattr(cli, "_show_progress_only", lambda: None)
+    monkeypatch.setattr(cli.signal, "signal", lambda *_: None)
+    with pytest.raises(SystemExit, match="Error: ") as leaving:
+        cli.main()
+    assert "hunter2" not in f"{leaving.value} {run_publish()} {caplog.text}"
+
+
+def test_an_airflow_connection_with_a_stray_slash_shows_no_password(monkeypatch, caplog, capfd):
+    monkeypatch.setenv("AIRFLOW_CONN_STUDPRED_WAREHOUSE", "postgresql://ann:hunter2/x@127.0.0.1/warehouse")
+    outcome = run_steps([steps.publish], None, "2025-01-06", limit_seconds=3600)
+    assert outcome["is_failure"]
+    assert "hunter2" not in f"{outcome} {caplog.text} {capfd.readouterr()}"
 
 
 def test_a_task_ignores_settings_that_lie_in_its_folder(tmp_path, monkeypatch):
