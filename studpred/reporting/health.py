@@ -50,6 +50,8 @@ def read_health(warehouse: Database, settings: Settings) -> Health:
     waits = [
         f"{holder.waiter} is waiting for a lock held by {describe_holder(holder)}. {advise_on_holder(holder)}"
         for holder in warehouse.fetch("warehouse/waits:holders", pid=None)
+        # Steps take turns for an instant all the time.
+        if not holder.is_step or holder.waited_seconds >= 0.5
     ]
     due_date = find_due_date(settings)
     with warehouse.transaction(is_snapshot=True):
@@ -61,6 +63,8 @@ def read_health(warehouse: Database, settings: Settings) -> Health:
         )
         (risks,) = [model for model in models if model.family == EARLY_WARNING]
         faults = _list_faults(steps, sources, models)
+        if not settings.delivery.is_on:
+            faults = [fault for fault in faults if fault.step != "deliver"]
         problems = [
             *_explain_sources(sources, faults, risks.published_date),
             *_explain_steps(faults, sources),
@@ -120,7 +124,7 @@ def _explain_sources(
     held = [FAMILY_TITLES.get(fault.subject, fault.subject) for fault in faults if _is_held_by_source(fault)]
     for source in sources:
         if source.failure:
-            sentences = [f"The source {source.name} did not load for {source.as_of}.", source.failure]
+            sentences = [f"For {source.as_of}, the source {source.failure}"]
             if risks_date and risks_date >= source.as_of and risks_date > (source.last_good_date or date.min):
                 sentences.append(
                     f"The risks of {risks_date} went without its new {', '.join(source.datasets)}."
@@ -141,7 +145,7 @@ def _explain_steps(faults: list[Any], sources: Sequence[SourceHealth]) -> Iterat
         if not _is_held_by_source(fault):
             cause = fault.message or f"It was killed. To mend that, {RERUN}."
         elif not has_failed_source:
-            cause = "A source had failed, and has loaded since. Run `studpred score`, or trigger studpred_nightly."
+            cause = "An earlier failure held it back. Run `studpred score`, or trigger studpred_nightly."
         else:
             continue
         by_cause[fault.as_of, cause].append(f"{fault.step} {fault.subject}".strip())

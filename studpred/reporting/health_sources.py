@@ -9,7 +9,6 @@ from studpred.sources.connections import list_sources
 from studpred.warehouse.database import Database
 
 FAILED_STATES = {"held_back": "held back", "failed": "failed", "killed": "failed"}
-KILLED = "The load was killed. Run `studpred ingest`, or trigger studpred_nightly."
 
 
 @dataclass(frozen=True)
@@ -18,7 +17,7 @@ class SourceHealth:
     state: str  # fresh, loading, imported, stale, held back or failed
     as_of: date  # of its newest load
     last_good_date: date | None
-    failure: str | None
+    failure: str | None  # begins with the source's name
     datasets: list[str]
     rows_read: int
     quarantine: list[Any]  # a `dataset`, a `reason` and a `row_count` each
@@ -45,13 +44,20 @@ def read_sources(warehouse: Database, settings: Settings, due_date: date) -> lis
             state=_judge(load, due_date, settings),
             as_of=load.as_of,
             last_good_date=load.last_good_date,
-            failure=(load.message or KILLED) if load.status in FAILED_STATES and not load.is_import else None,
+            failure=_explain(load),
             datasets=load.datasets,
             rows_read=load.rows_read,
             quarantine=[rows for rows in quarantine if rows.source == load.source],
         )
         for load in warehouse.fetch("reporting/health:sources", configured=[*records, *activity])
     ]
+
+
+def _explain(load: Any) -> str | None:
+    if load.is_import or load.status not in FAILED_STATES:
+        return None
+    cause = load.message or "The load was killed. Run `studpred ingest`, or trigger studpred_nightly."
+    return cause if cause.startswith(f"{load.source} ") else f"{load.source} did not load. {cause}"
 
 
 def _judge(load: Any, due_date: date, settings: Settings) -> str:

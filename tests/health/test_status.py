@@ -73,7 +73,7 @@ def test_a_broken_source_is_one_problem_with_all_its_effects(run, own_campus, tm
     run("ingest", "--as-of", night)
     run("score", "--as-of", night)
     (problem,) = read_problems(run("status"))
-    assert f"cards did not load for {night}" in problem and "failed at swipes" in problem
+    assert problem.startswith(f"For {night}, the source cards failed at swipes")
     assert re.search(f"The risks of {night} went without its new .*swipes", problem)
     assert "keep their last predictions meanwhile: Term outlook" in problem
 

@@ -286,3 +286,22 @@ def test_compose_has_no_default_secret_no_open_port_and_no_unwatched_service():
     ports = [port for each in services.values() for port in each.get("ports", ())]
     assert ports == ["127.0.0.1:${WAREHOUSE_PORT:-15432}:5432", "127.0.0.1:${UI_PORT:-8080}:8080"]
     assert [name for name, each in services.items() if "healthcheck" not in each] == ["prepare"]
+
+
+@pytest.mark.parametrize(
+    ("pretence", "expected"),
+    [
+        ("sys.version_info = (3, 15, 0)", "Python 3.11 to 3.14"),
+        ("sys.version_info = (3, 10, 9)", "Python 3.11 to 3.14"),
+        ('sys.platform, platform.machine = "darwin", lambda: "x86_64"', "Intel Mac"),
+    ],
+)
+def test_make_says_first_what_cannot_be_installed(tmp_path, pretence, expected):
+    python = tmp_path / "python"
+    python.write_text(f"#!{sys.executable}\nimport platform, sys\n{pretence}\nexec(sys.argv[2])")
+    python.chmod(0o700)
+    for name in ("pyproject.toml", "constraints.txt"):
+        (tmp_path / name).touch()
+    command = ["make", "-f", CHECKOUT / "Makefile", f"PYTHON={python}", "demo"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode and expected in result.stderr and "Installing" not in result.stdout

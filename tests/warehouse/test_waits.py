@@ -71,6 +71,7 @@ def test_a_step_queues_behind_another_while_status_says_so(warehouse, run_studpr
         with warehouse.lock("train fig"):
             queued = threads.submit(train)
             wait_for(lambda: "application studpred train fig" in caplog.text)
+            wait_for(lambda: warehouse.fetch("warehouse/waits:holders", pid=None)[0].waited_seconds > 0.5)
             status = run_studpred("status")
         assert queued.result() == "trained"
     assert status.returncode == 1 and "studpred train fig is waiting for a lock" in status.stdout
