@@ -10,6 +10,7 @@ safe, and a past date never replaces a newer list. Missed nights need no catchin
 | `score_early_warning` | The risks keep their last date | See its log |
 | `score` | That family keeps its last predictions, most often since its source failed | Mend the source |
 | `publish` | Readers still see the previous list, whole and dated | Follow its message |
+| `deliver` | Some staff did not get their weekly list | Mend the cause; a rerun serves only them |
 | `announce_results` | Retraining waits for the next night | See its log |
 | `finish` | A task above failed, or the list is stale. Its log and the alert say which | `studpred status` |
 
@@ -77,6 +78,7 @@ with DAG(NIGHTLY, schedule=build_timetable(settings), doc_md=__doc__, **options)
         Step(task_id="score_early_warning", name=EARLY_WARNING, **score),
         Step.partial(task_id="score", **score, **BY_NAME).expand(name=list(FAMILY_NAMES)),
         Step(task_id="publish", steps=[steps.publish], plan=plan),
+        Step(task_id="deliver", steps=[steps.deliver], plan=plan),
         announce_results(plan),
         Finish(plan=plan, publishes_again=True),
     )

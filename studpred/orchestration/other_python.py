@@ -2,10 +2,15 @@
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from airflow.sdk import Connection
+from airflow.sdk.exceptions import AirflowNotFoundException
+
 from studpred.errors import StudpredError
+from studpred.pipeline.steps import deliver
 from studpred.pipeline.tasks import find_warehouse_url, load_deployment_settings
 from studpred.sources.connections import find_source_url, list_sources, name_url_variable
 
@@ -39,4 +44,8 @@ def hand_over_connections(steps: Sequence[Callable[..., str]], own_source: str |
             # A source without a connection must fail its own task only.
             if source == own_source:
                 raise
+    if deliver in steps and settings.delivery.email:
+        mail_id = settings.delivery.connection_id
+        with suppress(AirflowNotFoundException):  # the step then says what is missing
+            variables[f"AIRFLOW_CONN_{mail_id.upper()}"] = Connection.get(mail_id).as_json()
     return variables

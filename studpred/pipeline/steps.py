@@ -30,6 +30,12 @@ def publish(warehouse: Database, settings: Settings, as_of: date) -> str:
     return publish(warehouse, settings, as_of)
 
 
+def deliver(warehouse: Database, settings: Settings, as_of: date) -> str:
+    from studpred.pipeline.delivery import deliver_on_schedule
+
+    return deliver_on_schedule(warehouse, settings, as_of)
+
+
 def grade(warehouse: Database, settings: Settings, as_of: date) -> str:
     from studpred.pipeline.performance import grade_published
 

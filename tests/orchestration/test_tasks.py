@@ -1,5 +1,6 @@
 """What a task does about failures, and what an alert says."""
 
+import json
 import os
 import subprocess
 import sys
@@ -79,6 +80,19 @@ def test_an_airflow_connection_with_a_stray_slash_shows_no_password(monkeypatch,
     outcome = run_steps([steps.publish], None, "2025-01-06", limit_seconds=3600)
     assert outcome["is_failure"]
     assert "hunter2" not in f"{outcome} {caplog.text} {capfd.readouterr()}"
+
+
+def test_only_delivery_is_handed_the_mail_connection(tmp_path, monkeypatch):
+    from studpred.orchestration.other_python import hand_over_connections
+
+    (tmp_path / "studpred.toml").write_text("[delivery]\nemail = true")
+    monkeypatch.setenv("STUDPRED_CONFIG", str(tmp_path / "studpred.toml"))
+    monkeypatch.setenv("STUDPRED_DATABASE_URL", "postgresql:///warehouse")
+    monkeypatch.setenv("AIRFLOW_CONN_SMTP_DEFAULT", "smtp://127.0.0.1:2525?disable_ssl=true")
+    assert (
+        json.loads(hand_over_connections([steps.deliver], None)["AIRFLOW_CONN_SMTP_DEFAULT"])["port"] == 2525
+    )
+    assert list(hand_over_connections([steps.publish], None)) == ["STUDPRED_DATABASE_URL"]
 
 
 def test_a_task_ignores_settings_that_lie_in_its_folder(tmp_path, monkeypatch):
