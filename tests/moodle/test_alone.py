@@ -321,7 +321,9 @@ def test_a_reader_needs_only_the_grants_that_the_guide_lists(site, monkeypatch):
     site.add_module(site.add_course("BIO101", students=[11]), "page", "Unreadable")
     site.run("CREATE ROLE moodle_reader ROLE CURRENT_USER")
     site.run("GRANT SELECT ON ALL TABLES IN SCHEMA public TO moodle_reader")
-    site.run("REVOKE SELECT ON mdl_user, mdl_page, mdl_quiz_attempts, mdl_lesson, mdl_forum_posts FROM moodle_reader")
+    site.run(
+        "REVOKE SELECT ON mdl_user, mdl_page, mdl_quiz_attempts, mdl_lesson, mdl_forum_posts FROM moodle_reader"
+    )
     monkeypatch.setenv("STUDPRED_MOODLE_URL", f"{site.database.url}?options=-crole%3Dmoodle_reader")
     with pytest.raises(StudpredError, match="may not read mdl_user, mdl_quiz_attempts"):
         site.ingest("2024-10-01")

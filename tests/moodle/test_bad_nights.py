@@ -2,6 +2,7 @@
 
 import pytest
 
+from studpred.errors import HeldBack
 from tests.moodle.site import find_time
 from tests.support import query
 
@@ -104,3 +105,39 @@ def test_an_outage_of_moodle_fails_only_what_it_supplies(site, taught, run_studp
     }
     assert {"marks", "activity"} < failed
     assert failed.isdisjoint({"terms", "offerings", "students", "enrolments", "results"})
+
+
+def test_an_opt_out_follows_an_account_to_its_new_id(site, run_studpred):
+    course = site.add_course("BIO101", students=CLASS)
+    site.log(course, 11, "2024-09-03")
+    site.ingest("2024-10-01")
+    assert run_studpred("student", "opt-out", "S11").returncode == 0
+    site.change("user", 11, idnumber="N11")
+    site.ingest("2024-10-02")
+    assert site.read("opt_outs", "student_id") == ["N11"]
+    assert site.read("students", "student_id") == ["N11", *(f"S{user}" for user in CLASS[1:])]
+    assert site.count_views() == {"2024-09 BIO101 N11": 1}
+
+
+def test_many_classes_that_vanish_in_mid_term_are_held_back(site):
+    site.settings["quality"]["tolerated_rows"] = 5
+    for name in ("BIO101", "CHE101"):
+        site.add_course(name, students=CLASS)
+    site.ingest("2024-10-01")
+    site.run("DELETE FROM mdl_user_enrolments")
+    with pytest.raises(HeldBack, match="12 of 12 students of running courses have left"):
+        site.ingest("2024-10-02")
+    assert site.read("offerings", "end_date") == 2 * ["2024-12-13"]
+
+
+def test_a_merged_course_keeps_its_new_code_in_later_terms(site, run_studpred):
+    site.log(site.add_course("BIO101 2024", students=[11]), 11, "2024-09-03")
+    site.ingest("2024-10-01")
+    assert run_studpred("course", "merge", "BIO101", "BIO111").returncode == 0
+    site.add_course("BIO101 2025", "2025-01-27", "2025-05-09", students=[11])
+    site.ingest("2025-02-01")
+    assert site.read("enrolments", "term_code, course_code, previous_attempts") == [
+        "2024-09 BIO111 0",
+        "2025-01 BIO111 1",
+    ]
+    assert site.count_views() == {"2024-09 BIO111 S11": 1}

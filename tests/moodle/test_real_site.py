@@ -276,3 +276,19 @@ def test_results_are_moodles_own(restore, create_database, tmp_path, expected):
                 for row in read_table(text)
                 if row["Percent"] != "-" and (find_id(row["Student"]),) in stayed
             )
+
+
+def test_the_end_of_teaching_is_found_where_the_default_was_kept(restore, warehouse, tmp_path):
+    site = restore("moodle.sql.gz")
+    with Database(site) as moodle:
+        query(moodle, "UPDATE mdl_course SET enddate = startdate + 365 * 86400 WHERE enddate > 0")
+    result = ingest(site, warehouse.url, tmp_path, AS_OF)
+    assert "(STAT101-2025A, STAT101-2026S) have Moodle's default end" in result.stdout + result.stderr
+    ends = query(warehouse, "SELECT term_code, course_code, end_date::text FROM core.offerings ORDER BY 1, 2")
+    # Teaching ended on 19 December. The spring course is still running.
+    assert ends == [
+        ("2025-09", "HIST110", "2025-12-14"),
+        ("2025-09", "STAT101", "2025-12-14"),
+        ("2026-01", "STAT101", "2027-01-19"),
+    ]
+    assert query(warehouse, "SELECT 1 FROM core.outcomes(%s)", AS_OF)

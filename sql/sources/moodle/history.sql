@@ -1,5 +1,8 @@
 -- These run in the warehouse. Where a course serves no offering in place of the old one, the new codes are NULL.
 
+-- name: offering
+SELECT 1 AS found FROM core.offerings WHERE (term_code, course_code) = %(offering)s
+
 -- name: is_of_items
 assessment_id = ANY(%(item_ids)s::text[])
 

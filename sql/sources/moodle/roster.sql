@@ -64,7 +64,7 @@ ORDER BY term_code, course_code, course_id, user_id, stay.is_removed, stay.left_
 ANALYZE moodle_seen;
 
 -- Gone without a trace in the log.
-UPDATE core.moodle_seats AS seat SET is_removed = true, left_date = least(left_date, %(as_of)s)
+UPDATE core.moodle_seats AS seat SET is_removed = true, left_date = least(left_date, %(change_date)s)
 WHERE NOT is_removed AND (term_code, course_code, course_id) IN (
     SELECT term_code, course_code, course_id FROM core.moodle_runs WHERE is_due
 ) AND NOT EXISTS (
@@ -117,7 +117,16 @@ WITH closed AS (
         AND run.closed_date IS DISTINCT FROM closed.closed_date
     RETURNING run.*
 )
-SELECT term_code || ' ' || course_code AS name FROM changed WHERE is_own AND closed_date < end_date - 7 ORDER BY 1
+SELECT term_code || ' ' || course_code AS name, closed_date <= %(change_date)s AND %(as_of)s < end_date AS is_emptied, (
+    SELECT count(*) FROM core.moodle_seats AS seat
+    WHERE (seat.term_code, seat.course_code, seat.course_id) = (changed.term_code, changed.course_code, changed.course_id)
+) AS class_size
+FROM changed WHERE closed_date < end_date - 7 AND NOT %(has_enrolments)s
+ORDER BY 1
+
+-- name: count_running_seats
+SELECT count(*) FROM core.moodle_runs JOIN core.moodle_seats USING (term_code, course_code, course_id)
+WHERE is_due AND %(as_of)s BETWEEN start_date AND end_date
 
 -- name: own_offerings
 SELECT term_code, course_code, title, start_date, least(end_date, closed_date) AS end_date, pass_mark

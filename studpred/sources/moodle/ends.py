@@ -1,7 +1,9 @@
 """Finds when teaching really ends in a course that has kept Moodle's default end, a year after its start."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import date, timedelta
+from statistics import median_low
 
 from psycopg2 import sql
 
@@ -14,11 +16,24 @@ QUIET = timedelta(days=35)
 WINDING_DOWN = timedelta(days=30)
 
 
-def find_end(course: Course, term_end: date | None, as_of: date) -> date | None:
-    """The term's end while nothing tells against it, or else the day on which the class fell quiet."""
+def find_ends(courses: list[Course], term_end: date | None, as_of: date) -> dict[int, date | None]:
+    """For the courses of one term. Its end, unless given, is the usual one among them."""
+    term_end = term_end or _find_usual(course.end_date for course in courses if not course.has_default_end)
+    ends = {course.id: _find_end(course, term_end, as_of) for course in courses}
+    term_end = term_end or _find_usual(ends.values())
+    return {course_id: end or term_end for course_id, end in ends.items()}
+
+
+def _find_usual(ends: Iterable[date | None]) -> date | None:
+    known = [end for end in ends if end]
+    return median_low(known) if known else None
+
+
+def _find_end(course: Course, term_end: date | None, as_of: date) -> date | None:
+    """In place of a default: the term's end while nothing tells against it, or else the day the class fell quiet."""
     start, end = course.start_date, course.end_date
     if not (course.has_default_end and start and end):
-        return end or term_end
+        return end
     last_sign = max(day for day in (start, course.last_deadline, course.busy_date) if day)
     if term_end and start < term_end and last_sign <= term_end + WINDING_DOWN:
         return max(term_end, course.last_deadline or term_end)

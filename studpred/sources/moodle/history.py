@@ -1,5 +1,6 @@
 """Keeps what has been loaded with its course, when the course turns out to serve another offering."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import date
 from typing import Any
@@ -8,6 +9,7 @@ from psycopg2 import sql
 
 from studpred.ingest.datasets import DATASETS
 from studpred.ingest.description import Kind
+from studpred.ingest.renames import move_offerings
 from studpred.ingest.staging import list_columns
 from studpred.sources.moodle.runs import OfferingKey, Run
 from studpred.sources.moodle.site import Site
@@ -20,8 +22,8 @@ BY_OFFERING = (*BY_ASSESSMENT, "enrolments", "results", "attendance", "activitie
 class History:
     """Moodle purges its log and deletes leavers' marks, so rows are moved where they can be, not read again."""
 
-    def __init__(self, warehouse: Database, site: Site, log_start: date) -> None:
-        self.warehouse, self.site, self.log_start = warehouse, site, log_start
+    def __init__(self, warehouse: Database, site: Site, datasets: Collection[str], log_start: date) -> None:
+        self.warehouse, self.site, self.datasets, self.log_start = warehouse, site, datasets, log_start
 
     def follow(self, held: list[Run], runs: list[Run]) -> tuple[list[Run], set[OfferingKey]]:
         """Returns the held runs under their present offerings, and the offerings that must be read again."""
@@ -43,10 +45,14 @@ class History:
         return list(kept.values()), changed
 
     def _move_whole(self, old: Run, heir: Run | None) -> None:
+        """What student records have taken over is theirs to give."""
         for name in BY_OFFERING:
-            self._move(name, old, heir, sql.SQL("true"))
+            self._move(name, old, heir if name in self.datasets else None, sql.SQL("true"))
         self._execute("move_seats", old, heir, stay_counted=True)
         self.drop_offering(old)
+        is_gone = not self.warehouse.fetch("sources/moodle/history:offering", offering=old.offering)
+        if heir and is_gone and not heir.is_own:  # it was a rename, so contacts and past risks follow too
+            move_offerings(self.warehouse, {old.offering: heir.offering})
 
     def _move_part(self, old: Run, heir: Run | None) -> None:
         """Other courses serve the old offering, and only the gradebook's rows say which course they are from."""

@@ -25,6 +25,7 @@ class Roster:
         self.load, self.site, self.datasets, settings = load, site, datasets, load.settings
         self.parameters: dict[str, Any] = {
             "as_of": load.as_of,
+            "change_date": load.change_date,
             "census_days": settings.campus.census_days,
             "settle_days": settings.moodle.settle_days,
             "pass_mark": settings.grading.pass_mark,
@@ -71,6 +72,7 @@ class Roster:
         rows = [{**asdict(run), "is_due": run in due} for run in runs]
         self.execute("save_runs", runs=json.dumps(rows, default=str))
         self._update_seats({run.course_id for run in due}, {run.course_id for run in unread}, since)
+        self._close_runs()
 
     def _read_courses(self, held: list[Run], since: date) -> dict[int, Course]:
         courses = [Course(*row) for row in self.site.fetch("site:courses")]
@@ -83,7 +85,7 @@ class Roster:
 
     def _follow(self, held: list[Run], runs: list[Run]) -> tuple[list[Run], set[OfferingKey]]:
         """Fits what was loaded to tonight's runs. Returns those with a past to read, and the offerings to read."""
-        history = History(self.load.warehouse, self.site, self.parameters["log_start"])
+        history = History(self.load.warehouse, self.site, self.datasets, self.parameters["log_start"])
         held, changed = history.follow(held, runs)
         before = {run.key: run for run in held}
         unread = [run for run in runs if run.key not in before]
@@ -114,8 +116,22 @@ class Roster:
         self.execute("create_stays")
         write_frame(self.load.warehouse, "pg_temp.moodle_stay", stays)
         self.execute("update_seats")
-        if closed := [row.name for row in self.fetch("close_runs")]:
-            self._note(closed, "have ended early, since their students left together")
+
+    def _close_runs(self) -> None:
+        """Enrolment tables caught half refreshed must not end the term."""
+        closed = self.fetch("close_runs")
+        if not closed:
+            return
+        self._note([run.name for run in closed], "have ended early, since their students left together")
+        emptied = [run.class_size for run in closed if run.is_emptied]
+        quality, lost = self.load.settings.quality, sum(emptied)
+        if self.last_date and len(emptied) > 1 and lost > quality.tolerated_rows:
+            total = self.fetch("count_running_seats")[0][0]
+            if lost > quality.unenrolled_share * total:
+                self.load.hold_back(
+                    f"{lost:,} of {total:,} students of running courses have left, whole classes at once. "
+                    "See whether Moodle's enrolments are being refreshed, and run the load again."
+                )
 
     def match_students(self) -> None:
         """Call it once the identities are merged. When an account's id is corrected, its rows follow."""
@@ -134,6 +150,7 @@ class Roster:
             has_records="offerings" not in self.datasets,
             today=self.last_date or self.load.as_of,
             as_of=self.load.as_of,
+            translate=self.load.renames.translate,
         )
         plan = planner.plan(list(courses.values()))
         for reason, names in plan.set_aside.items():

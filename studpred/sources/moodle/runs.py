@@ -1,13 +1,13 @@
 """Decides which offerings each Moodle course serves, and between which dates. Needs no database."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
-from statistics import median_low
 from typing import NamedTuple
 
 from studpred.settings.moodle import Moodle
-from studpred.sources.moodle.ends import find_end
+from studpred.sources.moodle.ends import find_ends
 from studpred.sources.moodle.names import Course, drop_term, find_codes, read_pattern, simplify
 
 DAY = timedelta(days=1)
@@ -92,9 +92,13 @@ class Planner:
         has_records: bool,
         today: date,
         as_of: date | None = None,
+        translate: Callable[[str, str], OfferingKey] = lambda *key: key,
     ) -> None:
-        """`today` is the date of the load that left `held`, and `as_of` that of this one."""
-        self.as_of = as_of or today
+        """`today` is the date of the load that left `held`, and `as_of` that of this one.
+
+        `translate` gives an offering's present codes, where its term or course has been merged into another.
+        """
+        self.as_of, self.translate = as_of or today, translate
         self.pattern, self.has_records, self.today = settings.course_pattern, has_records, today
         self.terms = terms
         self.offerings = {(offering.term_code, offering.course_code): offering for offering in offerings}
@@ -173,19 +177,18 @@ class Planner:
     def _make_own(self, courses: list[Course]) -> dict[int, list[Run]]:
         started = sorted((course.start_date, course.id, course) for course in courses if course.start_date)
         named = [(course, start, self._name_offering(course, start)) for start, _, course in started]
-        ends: defaultdict[str, list[date]] = defaultdict(list)
+        by_term: defaultdict[str, list[Course]] = defaultdict(list)
         for course, _, (term_code, _) in named:
-            ends[term_code] += [course.end_date] if course.end_date and not course.has_default_end else []
-        term_ends = {term_code: median_low(dates) for term_code, dates in ends.items() if dates}
-        term_ends |= {term.term_code: term.end_date for term in self.terms}
+            by_term[term_code].append(course)
+        ends: dict[int, date | None] = {}
+        term_ends = {term.term_code: term.end_date for term in self.terms}
+        for term_code, members in by_term.items():
+            ends |= find_ends(members, term_ends.get(term_code), self.as_of)
         runs = {}
         for course, start, key in named:
-            end = find_end(course, term_ends.get(key[0]), self.as_of)
-            if end and end >= start:
-                own = Run(
-                    course.id, *key, start, end, title=course.title, pass_mark=course.pass_mark, is_own=True
-                )
-                runs[course.id] = [replace(own, busy_date=course.busy_date)]
+            if (end := ends[course.id]) and end >= start:
+                own = Run(course.id, *key, start, end, is_own=True, busy_date=course.busy_date)
+                runs[course.id] = [replace(own, title=course.title, pass_mark=course.pass_mark)]
         return runs
 
     def _name_offering(self, course: Course, start: date) -> OfferingKey:
@@ -198,8 +201,9 @@ class Planner:
         self.term_starts.setdefault(term_code, start)
         # Two classes of one course in one term, or two runs of a short one, need a code each.
         codes = (groups.get("course") or drop_term(course.short_name, start.year), course.short_name)
-        free = (code for code in codes if code and (term_code, code) not in self.taken)
-        key = term_code, next(free, f"{course.short_name} {course.id} {start}")
+        keys = [self.translate(term_code, code) for code in codes if code]
+        free = (key for key in keys if key not in self.taken)
+        key = next(free, self.translate(term_code, f"{course.short_name} {course.id} {start}"))
         self.taken[key] = course.id
         return key
 
