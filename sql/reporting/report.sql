@@ -3,7 +3,7 @@
 
 -- name: totals
 SELECT
-    count(*) AS students,
+    count(*) AS students, count(*) FILTER (WHERE course_count > 0) AS studying,
     coalesce(max(as_of) FILTER (WHERE risk IS NOT NULL), max(as_of), (SELECT max(as_of) FROM ({course_summary}) AS class)) AS as_of
 FROM ({student_overview}) AS student
 
@@ -62,8 +62,8 @@ SELECT
     student_id AS student, round(average)::int AS average, round(average_low)::int AS average_low,
     round(average_high)::int AS average_high, round(outlook.probation_risk::numeric * 100)::int AS probation,
     retention.reasons AS leaving_reasons, nullif(unseen_days, 0) AS unseen_days, nullif(retention.resit_count, 0) AS resits,
-    term_credits AS credits, round(expected_credits)::int AS expected_credits, expected_credits_low AS credits_low,
-    expected_credits_high AS credits_high, round(progression_risk::numeric * 100)::int AS progression
+    term_credits AS credits, round(expected_credits)::int AS expected_credits, round(expected_credits_low)::int AS credits_low,
+    round(expected_credits_high)::int AS credits_high, round(progression_risk::numeric * 100)::int AS progression
 FROM ({detailed}) AS student
 LEFT JOIN reporting.term_outlook AS outlook USING (student_id, term_code)
 LEFT JOIN reporting.retention_risk AS retention USING (student_id)
@@ -146,8 +146,8 @@ SELECT
     round((students * risk)::numeric)::int AS losses, round(risk::numeric * 100)::int AS risk,
     round(change::numeric * 100)::int AS change,
     (class).student_count AS class_students, round((class).average_risk::numeric * 100)::int AS class_risk,
-    (class).expected_failures_low AS failures_low, (class).expected_failures_high AS failures_high,
-    (class).expected_withdrawals_low AS withdrawals_low, (class).expected_withdrawals_high AS withdrawals_high
+    round((class).expected_failures_low)::int AS failures_low, round((class).expected_failures_high)::int AS failures_high,
+    round((class).expected_withdrawals_low)::int AS withdrawals_low, round((class).expected_withdrawals_high)::int AS withdrawals_high
 FROM chosen
 ORDER BY students * chosen.risk DESC NULLS LAST, course_code, term_code
 

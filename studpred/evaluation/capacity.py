@@ -14,13 +14,14 @@ FEWEST_FAILING = 20
 
 @dataclass(frozen=True)
 class Catch:
-    """Shares of the students who went on to fail, but for `precision`: the share of those listed who did."""
+    """Shares of the students who went on to fail, but for `precision` and `rest`: the shares of those
+    listed, and of the others, who did."""
 
     student_count: int
-    failing_count: int
     listed_share: float  # of all students, and so what a list drawn by lot would catch
     caught: Interval | None = None
     precision: Interval | None = None
+    rest: Interval | None = None
     baseline: Interval | None = None
     gain: Interval | None = None
 
@@ -54,13 +55,14 @@ def draw_lists(rows: pd.DataFrame, capacity_share: float, lowest_risk: float) ->
 def measure_catch(students: pd.DataFrame) -> Catch:
     """Takes any rows of `draw_lists`. The baseline is compared only if it drew a list on all their nights."""
     is_failing, is_listed, people = students["is_at_risk"], students["is_listed"], students["student_id"]
-    failing_count = people[is_failing == 1].nunique()
-    sizes = (people.nunique(), failing_count, float(is_listed.mean()))
-    if failing_count < FEWEST_FAILING:
+    sizes = (people.nunique(), float(is_listed.mean()))
+    if people[is_failing == 1].nunique() < FEWEST_FAILING:
         return Catch(*sizes)
     shares = {"caught": _estimate_ratio(is_listed * is_failing, is_failing, people)}
     if people[is_listed == 1].nunique() >= FEWEST_FAILING:
         shares["precision"] = _estimate_ratio(is_listed * is_failing, is_listed, people)
+    if people[is_listed == 0].nunique() >= FEWEST_FAILING:
+        shares["rest"] = _estimate_ratio((1 - is_listed) * is_failing, 1 - is_listed, people)
     if (rival := students["is_listed_by_baseline"]).notna().all():
         shares["baseline"] = _estimate_ratio(rival * is_failing, is_failing, people)
         shares["gain"] = _estimate_ratio((is_listed - rival) * is_failing, is_failing, people, lowest=-1)

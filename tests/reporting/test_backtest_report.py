@@ -66,11 +66,11 @@ def test_the_command_writes_one_page_that_names_nobody(campus_warehouse, campus,
     page = BeautifulSoup((tmp_path / "page.html").read_text(), "html.parser")
     for section, phrases in {
         "verdict": ("would have held", "A simple method with as many places"),
-        "weeks": ("All students", "First-years", "Later years", "Week 2", "Week 12"),
+        "weeks": ("All students", "First-years", "Later years", "Week\xa02", "Week\xa012"),
         "terms": terms,
         "fairness": ("Gender", "Commuters", "Mode of study", "Nobody was found in Carers"),
     }.items():
         assert not [words for words in phrases if words not in page.find(id=section).text], section
     rows = pd.read_csv(tmp_path / "rows.csv", dtype={"student_id": str}).dropna(subset=["risk", "is_at_risk"])
-    assert f"{rows['student_id'].nunique()} students, of whom" in page.text
+    assert f"{rows['student_id'].nunique()} students" in page.text
     assert not [student for student in set(rows["student_id"]) if student in page.text]

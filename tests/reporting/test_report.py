@@ -76,9 +76,8 @@ def choose(page, name):
 
 
 def is_focus_on_screen(page):
-    return page.evaluate(
-        "({ top, bottom } = document.activeElement.getBoundingClientRect(), top >= -1 && bottom <= innerHeight)"
-    )
+    box = page.locator(":focus").bounding_box()
+    return box["y"] >= 0 and box["y"] + box["height"] <= page.viewport_size["height"]
 
 
 def test_the_watchlist_can_be_sorted_and_filtered(published, open_report):

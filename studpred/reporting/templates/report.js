@@ -8,16 +8,17 @@ let state = START, drawn = {}, today = findToday();
 
 const hasStatus = (status) => (student) => student.status === status;
 // `isOfFlags`: with a course chosen, the list holds only those who are flagged in that course.
+// `isOneStatus`: its rows need not each repeat their status.
 const VIEWS = {
-  listed: { isOfFlags: true, has: (student) => student.is_listed, about: "The highest risks, as many as each adviser has room for." },
+  listed: { isOfFlags: true, isOneStatus: true, has: (student) => student.is_listed, about: "The highest risks, as many as each adviser has room for." },
   new: { isOfFlags: true, has: (student) => student.is_new, about: "First flagged in the last seven days." },
   rising: { isOfFlags: true, has: (student) => student.is_rising, about: "Flagged, and up by ten points or more in a week." },
   due: { has: (student) => student.follow_up && countDays(today, student.follow_up) < 7,
     about: "The earliest follow-up first.", order: (a, b) => countDays(b.follow_up, a.follow_up) },
-  waiting: { isOfFlags: true, has: hasStatus("waiting for a place"), about: "Flagged, but their adviser's list is full." },
-  contacted: { isOfFlags: true, has: hasStatus("recently contacted"), about: "Flagged, and off the watchlist for a while since someone spoke with them." },
+  waiting: { isOfFlags: true, isOneStatus: true, has: hasStatus("waiting for a place"), about: "Flagged, but their adviser's list is full." },
+  contacted: { isOfFlags: true, isOneStatus: true, has: hasStatus("recently contacted"), about: "Flagged, and off the watchlist for a while since someone spoke with them." },
   flagged: { isOfFlags: true, has: (student) => student.flagged_since, about: "Everyone at medium or high risk, the highest first." },
-  gone: { has: hasStatus("gone already"), about: "Not seen anywhere for weeks. The registry checks whether they have left, so they take no adviser's place.",
+  gone: { isOneStatus: true, has: hasStatus("gone already"), about: "Not seen anywhere for weeks. The registry checks whether they have left, so they take no adviser's place.",
     order: (a, b) => b.outlook.unseen_days - a.outlook.unseen_days },
   leaving: { has: (student) => student.leaving >= data.starts.medium, about: `At least ${data.starts.medium}% likely not to enrol again, graduates and approved leave apart.`,
     order: (a, b) => b.leaving - a.leaving },
@@ -65,7 +66,7 @@ function drawFreshness() {
   // A list is made overnight, from what was known by the end of yesterday.
   const age = countDays(data.as_of, today);
   const isSound = age <= 1 && !find("#freshness .warning");
-  const cause = countDays(data.as_of, data.written_on) > 1 ? "No newer list had been made when this file was written." : "Ask for a newer file.";
+  const cause = countDays(data.as_of, data.written_on) > 1 ? "No newer list had been made when this file was written, which is usual only between terms." : "Ask for a newer file.";
   find(".verdict").className = `verdict ${isSound ? "good" : "warn"}`;
   find(".sign").textContent = isSound ? "✓" : "!";
   find("#verdict").textContent = age > 1 ? `This list is ${formatCount(age)} days old` : isSound ? "Up to date" : "Read with care";

@@ -87,10 +87,10 @@ const STUDENT_COLUMNS = {
   course: { title: "Course and reasons", style: "wide", key: (student) => student.shown?.course, draw: (student) => {
     const others = student.courses.filter((course) => course !== student.shown && isFlagged(course));
     return [
-      student.shown && html("b", {}, nameCourse(student.shown.course)),
+      student.shown ? html("b", {}, nameCourse(student.shown.course)) : small("No course running"),
       drawLines(student.shown?.reasons),
-      small(others.length > 0 && `${isFlagged(student.shown) ? "Also at" : "At"} risk in ${others.map(({ course }) => course).join(", ")}`,
-        student.shown === student.riskiest ? student.note : student.shown.unscored)];
+      small(others.length > 0 && `${isFlagged(pickRisk(student)) ? "Also at" : "At"} risk in ${others.map(({ course }) => course).join(", ")}`,
+        !isKnown(student.shown?.risk) && (state.course ? student.shown.unscored : student.note))];
   } },
   leaving: { ...figure("Chance of not coming back", "leaving", (student) => html("span", { class: "pill" }, formatRisk(student.leaving))), style: "risk" },
   leavingReasons: { title: "Reasons", style: "wide", draw: (student) => drawLines(student.outlook.leaving_reasons) },
@@ -100,7 +100,7 @@ const STUDENT_COLUMNS = {
   standing: { title: "Status and contact", style: "standing", key: (student) => student.flagged_since, draw: (student) => {
     const [latest] = student.contacts;
     return [
-      capitalise(student.status),
+      (state.search || !VIEWS[state.view].isOneStatus) && capitalise(student.status),
       small(student.flagged_since && `Flagged since ${formatDay(student.flagged_since)}`),
       latest && html("small", { class: "note" }, html("b", {}, describeContact(latest)), latest.note && `: ${latest.note}`),
       student.follow_up && html("small", { class: "due" }, describeFollowUp(student.follow_up))];

@@ -7,7 +7,7 @@ function listFacts({ flagged_since, last_seen, leaving, outlook }) {
     ["Flagged since", flagged_since && formatDay(flagged_since)],
     ["Last seen", last_seen && formatDay(last_seen), outlook.unseen_days > 1 && `${outlook.unseen_days} teaching days ago`],
     ["Expected term average", isKnown(outlook.average) && `${outlook.average}%`, range(outlook.average_low, outlook.average_high, "%")],
-    ["Expected credits", isKnown(outlook.expected_credits) && `${outlook.expected_credits} of ${outlook.credits}`,
+    ["Expected credits", outlook.credits > 1 && isKnown(outlook.expected_credits) && `${outlook.expected_credits} of ${outlook.credits}`,
       range(outlook.credits_low, outlook.credits_high)],
     ["Resits to come", outlook.resits && `${outlook.resits}`],
     ["Risk of probation", isKnown(outlook.probation) && formatRisk(outlook.probation)],
