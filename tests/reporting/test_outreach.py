@@ -78,6 +78,9 @@ def test_the_command_finds_help_where_the_contacted_did_worse_than_the_rest(
     assert everyone.effect_low < 0.2 < everyone.effect_high and "no randomised trial" in everyone.caveat
     assert everyone.effect == pytest.approx(compare_contacted(flags, contacts)["any"].effect[0])
 
+    run_studpred("report")
+    assert everyone.finding in (tmp_path / "studpred-report.html").read_text()
+
     assert effects["reached"].effect and "Rely on the row" in effects["reached"].caveat
     assert effects["met"].effect is None and "Too little data" in effects["met"].finding
     # Otherwise the three referred students' results would be the total less the other kinds.

@@ -288,6 +288,15 @@ def test_a_limited_report_holds_nothing_on_other_students(published, open_report
     assert not [text for text in ("bob", '"ART"', "Arts") if text in page.content()]
 
 
+def test_a_lecturers_report_has_their_class_and_no_students(published, open_report):
+    query(published, "INSERT INTO core.staff (staff_id, term_code, course_code) VALUES ('lee', %s, 'MATH')", TERM)
+    page = open_report(published, Scope("lee"))
+    expect(page.locator("#courses td.losses")).to_contain_text(["6 of 12"])
+    expect(page.locator("#watchlist")).to_be_hidden()
+    expect(page.locator(".verdict")).to_contain_text("Up to date")
+    assert "bob" not in page.content()
+
+
 def test_freshness_is_true_on_the_day_of_reading(published, open_report):
     add_load(published, "retired", on_day(-30))
     files = {"dataset": "marks", "as_of": NIGHT, "status": "loaded", "is_import": True}
