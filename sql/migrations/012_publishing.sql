@@ -1,4 +1,4 @@
--- Families' plain titles, a strict way to read their outputs, and provisional scores.
+-- Families' plain titles, a strict way to read their outputs, and what a list is checked against and falls back on.
 
 -- Filled from the list in studpred/models/__init__.py.
 CREATE TABLE publishing.families (
@@ -90,3 +90,20 @@ ALTER TABLE publishing.nights
     -- The first and the latest night whose list was held back since this one.
     ADD first_held_date date,
     ADD last_held_date date;
+
+COMMENT ON COLUMN reporting.course_risk.rank IS 'The student''s place in this offering, among the students whom you may see. 1 is the most at risk.';
+COMMENT ON COLUMN reporting.course_summary.high_count IS 'How many of them are in the high band. Empty if it would pick out a few students whom you may not see.';
+COMMENT ON COLUMN reporting.course_summary.medium_count IS 'How many of them are in the medium band. Empty if it would pick out a few students whom you may not see.';
+DO $$
+DECLARE
+    name text;
+BEGIN
+    FOREACH name IN ARRAY ARRAY['student_overview', 'student_watchlist'] LOOP
+        EXECUTE format(
+            'COMMENT ON COLUMN reporting.%I.rank IS %L', name,
+            'The place on the watchlist, among the students whom you may see. 1 is the most urgent. Empty for a student who is not on it.'
+        );
+        EXECUTE format('COMMENT ON COLUMN reporting.%I.adviser_rank IS %L', name, 'The student''s best place on any of their advisers'' lists.');
+    END LOOP;
+END
+$$;

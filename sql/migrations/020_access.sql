@@ -84,7 +84,8 @@ CREATE TABLE publishing.logins (
 INSERT INTO publishing.logins
 SELECT login, false, array_agg(adviser_id ORDER BY adviser_id)
 FROM publishing.adviser_logins JOIN pg_roles ON rolname = login
-WHERE pg_has_role(oid, to_regrole('studpred_adviser'), 'USAGE')
+-- An adviser here may hold the registry's role through a grant on another warehouse. They remain an adviser.
+WHERE pg_has_role(oid, to_regrole('studpred_adviser'), 'USAGE') OR pg_has_role(oid, to_regrole('studpred_registry'), 'USAGE')
 GROUP BY login;
 DROP TABLE publishing.adviser_logins;
 

@@ -85,13 +85,9 @@ DROP POLICY IF EXISTS writers ON reporting.contacts;
 CREATE POLICY writers ON reporting.contacts USING ({sees_everyone} AND recorded_by = current_user OR {own_students})
 
 -- name: to_admit
--- Those who should be able to open the schema and cannot. The two roles may have been made since it was built.
 SELECT rolname AS name FROM pg_roles
-WHERE (
-        rolname IN ('studpred_registry', 'studpred_adviser')
-        OR %(has_lost_grants)s AND rolname IN (SELECT login FROM publishing.logins WHERE is_registry OR staff_ids <> '{}')
-    )
-    AND NOT has_schema_privilege(oid, 'reporting', 'USAGE')
+WHERE rolname IN ('studpred_registry', 'studpred_adviser')
+    OR rolname IN (SELECT login FROM publishing.logins WHERE is_registry OR staff_ids <> '{}')
 
 -- name: admit
 GRANT USAGE ON SCHEMA reporting TO {login}

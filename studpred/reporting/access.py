@@ -10,7 +10,6 @@ from typing import Any
 from psycopg2 import sql
 
 from studpred.errors import StudpredError
-from studpred.reporting.rules import admit_readers
 from studpred.warehouse.database import Database
 
 
@@ -67,4 +66,3 @@ def _set_access(
         warehouse.execute("reporting/access:shut_out", login=sql.Identifier(login))
         if is_registry or staff_ids:
             warehouse.execute("reporting/rules:admit", login=sql.Identifier(login))
-        admit_readers(warehouse)

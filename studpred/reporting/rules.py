@@ -58,8 +58,8 @@ def list_relations(warehouse: Database) -> set[str]:
     return {row.name for row in warehouse.fetch("reporting/rules:relations")}
 
 
-def apply_rules(warehouse: Database, new_relations: Collection[str] = ()) -> None:
-    """Safe to repeat. After a restore without grants, it lets back in the known logins that exist."""
+def guard_relations(warehouse: Database, new_relations: Collection[str] = ()) -> None:
+    """Opens the new relations to readers, and gives every open one its rule. Safe to repeat."""
     with warehouse.transaction():
         warehouse.execute("reporting/rules:open_relations", names=list(new_relations))
         _withhold_figures(warehouse)
@@ -67,12 +67,14 @@ def apply_rules(warehouse: Database, new_relations: Collection[str] = ()) -> Non
             _guard(warehouse, relation)
         warehouse.execute("reporting/rules:open_helpers")
         _open_contacts(warehouse)
-        admit_readers(warehouse, has_lost_grants=True)
 
 
-def admit_readers(warehouse: Database, *, has_lost_grants: bool = False) -> None:
-    for role in warehouse.fetch("reporting/rules:to_admit", has_lost_grants=has_lost_grants):
-        warehouse.execute("reporting/rules:admit", login=sql.Identifier(role.name))
+def apply_rules(warehouse: Database) -> None:
+    """Rebuilds every grant, as after a restore without them. Logins that this server lacks are passed over."""
+    with warehouse.transaction():
+        guard_relations(warehouse)
+        for role in warehouse.fetch("reporting/rules:to_admit"):
+            warehouse.execute("reporting/rules:admit", login=sql.Identifier(role.name))
 
 
 def _guard(warehouse: Database, relation: Any) -> None:

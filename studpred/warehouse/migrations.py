@@ -3,7 +3,7 @@
 from studpred.errors import StudpredError
 from studpred.models import FAMILY_TITLES
 from studpred.paths import find_bundled
-from studpred.reporting.rules import apply_rules, list_relations
+from studpred.reporting.rules import guard_relations, list_relations
 from studpred.warehouse.database import Database
 
 
@@ -28,7 +28,7 @@ def migrate(warehouse: Database) -> list[str]:
             warehouse.execute(f"migrations/{name}")
             warehouse.execute("warehouse/migrations:record", name=name)
         if pending:
-            apply_rules(warehouse, list_relations(warehouse) - earlier_relations)
+            guard_relations(warehouse, list_relations(warehouse) - earlier_relations)
         record_titles(warehouse)
     return pending
 

@@ -8,9 +8,9 @@ from psycopg2.errors import InsufficientPrivilege
 
 from studpred.errors import StudpredError
 from studpred.reporting import access
-from studpred.reporting.rules import apply_rules
+from studpred.reporting.rules import guard_relations
 from studpred.warehouse.database import Database
-from studpred.warehouse.migrations import open_warehouse
+from studpred.warehouse.migrations import list_pending, migrate, open_warehouse
 from tests.campus_fixtures import find_name
 from tests.reporting.scores import (
     ANNS,
@@ -76,7 +76,7 @@ def test_what_a_migration_adds_is_guarded_and_what_others_add_stays_closed(publi
         """,
     )
     for _ in range(2):
-        apply_rules(published, ["new_table", "new_view", "new_courses"])
+        guard_relations(published, ["new_table", "new_view", "new_courses"])
     for table in ("new_table", "new_view"):
         assert set(read_column(ann, table, "1")) == set(ANNS)
     assert query(ann, "SELECT * FROM reporting.new_courses") == [("MATH",)]
@@ -205,6 +205,41 @@ def test_the_servers_roles_work_until_the_warehouse_says_otherwise(published, co
     access.grant_staff(published, login, ["ann"])
     query(reader, "SET ROLE studpred_registry")
     assert set(read_column(reader, "student_overview", "risk")) == set(ANNS)
+
+
+def test_readers_of_the_first_release_keep_their_access(warehouse, connect_as, create_database):
+    maria, ann, promoted = readers = [connect_as(warehouse) for _ in range(3)]
+    with Database(create_database()) as old:
+        for name in list_pending(old)[:7]:
+            old.execute(f"migrations/{name}")
+            old.execute("warehouse/migrations:record", name=name)
+        enrol(old, {"a": "ann", "b": "bob"})
+        query(
+            old,
+            f"""
+            INSERT INTO reporting.course_risk (student_id, term_code, course_code, as_of, risk, rank)
+            SELECT student_id, term_code, course_code, %s, 0.5, row_number() OVER () FROM core.enrolments;
+            CREATE VIEW public.analysts_own AS SELECT student_id, rank FROM reporting.course_risk;
+            GRANT studpred_adviser TO {find_login(ann)};
+            GRANT studpred_registry TO {find_login(maria)}, {find_login(promoted)};
+            INSERT INTO publishing.adviser_logins VALUES (%s, 'ann'), (%s, 'bob')
+            """,
+            *(NIGHT, find_login(ann), find_login(promoted)),
+        )
+        migrate(old)
+        assert len(query(old, "SELECT * FROM public.analysts_own")) == 2
+        for reader, students in zip(readers, ["ab", "a", "b"], strict=True):
+            with reconnect(reader, old) as upgraded:
+                assert set(read_column(upgraded, "course_risk", "risk")) == set(students)
+
+
+def test_readers_keep_their_access_through_a_restore(published, connect_as, create_database, run_studpred):
+    ann, url = connect_as(published, "ann"), create_database()
+    for command, database in [("backup", published.url), ("restore", url)]:
+        result = run_studpred(command, "studpred.dump", STUDPRED_DATABASE_URL=database)
+        assert result.returncode == 0, result.stderr
+    with Database(url) as restored, reconnect(ann, restored) as as_ann:
+        assert read_everything(as_ann) == read_everything(ann)
 
 
 def test_an_owner_who_may_not_manage_roles_grants_access_and_an_administrator_is_no_reader(

@@ -6,7 +6,7 @@ import tomllib
 from pathlib import Path
 
 from studpred.reporting.tables import read_columns
-from tests.reporting.scores import ANNS, BOBS, NIGHT, TERM, on_day, read_column
+from tests.reporting.scores import ANNS, BOBS, NIGHT, TERM, on_day
 from tests.support import query
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -14,7 +14,7 @@ DICTIONARY_OPENING = """# Data dictionary
 
 Every table and view in the `reporting` schema. The [registry guide](registry.md) says how to use them.
 
-This page is generated from the comments in `sql/migrations/006_comments.sql`, which BI tools show too. After changing
+This page is generated from the comments in `sql/migrations/`, which BI tools show too. After changing
 those, run `UPDATE_DOCS=1 .venv/bin/pytest tests/reporting/test_docs.py`.
 """
 PLAIN_TYPES = {
@@ -54,7 +54,7 @@ def test_every_column_is_explained_in_the_data_dictionary(warehouse):
     assert page.read_text("utf-8") == render_dictionary(tables)
 
 
-def test_the_ten_questions_get_their_answers(published, connect_as):
+def test_the_twelve_questions_get_their_answers(published, connect_as):
     def by_risk(*places):
         return [student for place in places for student in (ANNS[place], BOBS[place])]
 
@@ -69,16 +69,12 @@ def test_the_ten_questions_get_their_answers(published, connect_as):
         ["MATH", "ART"],
         sorted(ANNS + BOBS),
         [TERM] * 3,
+        by_risk(0, 1, 2),
+        ["MATH", "ART"],
     ]
     registry = connect_as(published, "registry")
     questions = [example for example in read_examples("sql") if example.startswith("SELECT")]
     assert [[row[0] for row in query(registry, question)] for question in questions] == first_columns
-
-
-def test_an_adviser_can_record_a_contact_as_shown(published, connect_as):
-    (statement,) = (example for example in read_examples("sql") if example.startswith("INSERT"))
-    query(connect_as(published, "ann"), statement)
-    assert read_column(published, "contacts", "contact_note")["007"].startswith("Phoned")
 
 
 def test_the_guide_shows_the_default_settings(settings):

@@ -59,6 +59,15 @@ def test_a_renamed_output_fails_and_is_named(published, settings):
     assert read_everything(published) == before
 
 
+def test_scores_stored_by_the_first_release_still_publish(published, settings):
+    query(
+        published,
+        "UPDATE model.scores SET outputs = outputs - '{own_reasons,is_provisional,withdrawal_risk}'::text[]",
+    )
+    publish(published, settings, on_day(1))
+    assert set(read_column(published, "student_watchlist", "is_provisional").values()) == {False}
+
+
 def test_a_familys_name_has_its_title_beside_it(published):
     named = [row for rows in read_everything(published).values() for row in rows if "family" in row._fields]
     assert {row.family: row.family_title for row in named}.items() <= FAMILY_TITLES.items() and named

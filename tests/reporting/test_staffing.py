@@ -75,7 +75,14 @@ def identify(rows):
     return sorted((getattr(row, "student_id", ""), getattr(row, "course_code", "") or "") for row in rows)
 
 
-@pytest.mark.parametrize(("seed", "see_names"), [(0, False), (1, True), (2, False)])
+@pytest.mark.parametrize(
+    ("seed", "see_names"),
+    [
+        (0, False),
+        (1, True),
+        *(pytest.param(seed, seed % 2 == 1, marks=pytest.mark.slow) for seed in range(2, 6)),
+    ],
+)
 def test_each_login_reads_exactly_its_own_students(
     warehouse, settings, connect_as, run_studpred, tmp_path, seed, see_names
 ):
