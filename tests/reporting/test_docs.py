@@ -67,7 +67,7 @@ def test_the_twelve_questions_get_their_answers(published, connect_as):
         by_risk(0, 2, 3),
         ["ann", "bob"],
         ["MATH", "ART"],
-        sorted(ANNS + BOBS),
+        BOBS + sorted(ANNS),
         [TERM] * 3,
         by_risk(0, 1, 2),
         ["MATH", "ART"],

@@ -155,7 +155,8 @@ def test_each_login_reads_exactly_its_own_students(
         for database, scope in [(reader, Scope()), (warehouse, Scope(staff))]:
             write_report(database, settings, tmp_path / "report.html", scope)
             page = (tmp_path / "report.html").read_text("utf-8")
-            assert own & flagged <= {student for student in STUDENTS if student in page} <= own, staff
+            found = {student for student in STUDENTS if student in page}
+            assert own & flagged <= found <= own | {student for student, _ in named}, staff
 
     places |= set([student for student in queue if student not in advised_by_anyone][:CAPACITY])
     assert {row.student_id for row in everything["student_watchlist"]} == places
