@@ -69,7 +69,7 @@ def test_the_twelve_questions_get_their_answers(published, connect_as):
         ["MATH", "ART"],
         BOBS + sorted(ANNS),
         [TERM] * 3,
-        by_risk(0, 1, 2),
+        [BOBS[0], ANNS[0], ANNS[1], BOBS[1], BOBS[2], ANNS[2]],
         ["MATH", "ART"],
     ]
     registry = connect_as(published, "registry")
