@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint bench postgres browser redis proxies
+.PHONY: demo test test-slow lint bench postgres browser redis proxies office mariadb
 
 demo: .venv/installed postgres
 	@$(BIN)/studpred demo
@@ -9,7 +9,7 @@ demo: .venv/installed postgres
 test: .venv/installed-dev postgres browser proxies
 	$(BIN)/pytest -n 2 --dist loadfile
 
-test-slow: .venv/installed-dev .venv/installed-celery postgres browser redis proxies
+test-slow: .venv/installed-dev .venv/installed-celery postgres browser redis proxies office mariadb
 	$(BIN)/pytest -m slow
 
 lint: .venv/installed-dev
@@ -32,10 +32,12 @@ bench: .venv/installed-bench postgres
 	$(BIN)/python -m pip install -qq --disable-pip-version-check -c constraints.txt -e '.[$*]'
 	@touch $@
 
-# Installs a Debian package where that needs no password, and otherwise says what to run.
+# Installs a Debian package where that needs no password, and otherwise says what to run. The tests start servers of
+# their own, so a service named third, which Debian would leave running, is turned off.
 define install
 { sudo=$$([ "$$(id -u)" = 0 ] || echo sudo -n); command -v apt-get >/dev/null && $$sudo apt-get update -qq \
-&& $$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $(1); } \
+&& $$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $(1) \
+$(if $(3),&& { ! [ -d /run/systemd/system ] || $$sudo systemctl disable --now $(3); }); } \
 || { echo "Install $(1) with 'sudo apt-get install $(1)' or 'brew install $(2)', then run make again."; exit 1; }
 endef
 
@@ -45,11 +47,23 @@ postgres: .venv/installed
 
 browser:
 	@command -v chromium >/dev/null || $(call install,chromium,chromium)
+	@command -v pdftotext >/dev/null || $(call install,poppler-utils,poppler)
 
 redis:
-	@command -v redis-server >/dev/null || $(call install,redis-server,redis)
+	@command -v redis-server >/dev/null || $(call install,redis-server,redis,redis-server)
 
 # Debian keeps these in /usr/sbin, which only root has on PATH.
 proxies:
-	@PATH=$$PATH:/usr/sbin command -v pgbouncer >/dev/null || $(call install,pgbouncer,pgbouncer)
-	@PATH=$$PATH:/usr/sbin command -v nginx >/dev/null || $(call install,nginx,nginx)
+	@PATH=$$PATH:/usr/sbin command -v pgbouncer >/dev/null || $(call install,pgbouncer,pgbouncer,pgbouncer)
+	@PATH=$$PATH:/usr/sbin command -v nginx >/dev/null || $(call install,nginx,nginx,nginx)
+	@command -v openssl >/dev/null || $(call install,openssl,openssl)
+
+office:
+	@command -v soffice >/dev/null || $(call install,libreoffice-calc,libreoffice)
+
+POSTGRES_VERSION = $(shell $(BIN)/python -c 'from studpred.local.postgres import find_programs; print(find_programs().parent.name)')
+
+mariadb: postgres
+	@PATH=$$PATH:/usr/sbin command -v mariadbd >/dev/null || $(call install,mariadb-server-core mariadb-client-core,mariadb)
+	@test -e /usr/share/postgresql/$(POSTGRES_VERSION)/extension/mysql_fdw.control \
+	|| $(call install,postgresql-$(POSTGRES_VERSION)-mysql-fdw,mysql_fdw)
