@@ -66,6 +66,23 @@ CREATE TABLE core.former_courses (
     PRIMARY KEY (former_code, in_term)
 );
 
+-- What tells an erased student under a new id: their name together with each card or account, and together with their
+-- first dated enrolment. Any one of these alone could be someone else's.
+CREATE FUNCTION core.digest_traits(id text) RETURNS SETOF bytea LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT core.digest_id(full_name, trait)
+    FROM core.students, (
+        SELECT id_system || ':' || external_id FROM core.identities WHERE student_id = id
+        UNION ALL (
+            SELECT concat_ws(':', term_code, course_code, enrolled_date) FROM core.enrolments
+            WHERE student_id = id AND known_until = 'infinity' AND enrolled_date IS NOT NULL
+            ORDER BY enrolled_date, term_code, course_code
+            LIMIT 1
+        )
+    ) AS known (trait)
+    WHERE student_id = id AND full_name IS NOT NULL;
+END;
+
 -- Each load or import that can still be taken back.
 CREATE TABLE core.journal_runs (
     run_id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,

@@ -49,8 +49,19 @@ LOCK core.erasures IN EXCLUSIVE MODE;
 INSERT INTO core.erasures (id_digest)
 SELECT core.digest_id('', %(student_id)s)
 UNION SELECT core.digest_id('', former_id) FROM core.former_ids WHERE student_id = %(student_id)s
+UNION SELECT core.digest_traits(%(student_id)s)
 UNION SELECT core.digest_id(id_system, external_id) FROM core.identities WHERE student_id = %(student_id)s
 ON CONFLICT DO NOTHING
+
+-- name: returned
+-- The new ids, among those that have arrived of late, of people who were erased.
+SELECT student_id
+FROM (
+    SELECT DISTINCT student_id FROM core.journal JOIN core.journal_runs USING (run_id)
+    WHERE EXISTS (SELECT FROM core.erasures) AND table_name = 'students' AND as_of >= %(first_date)s AND NOT is_import
+    GROUP BY student_id, run_id HAVING min(change) > 0
+) AS arrival
+WHERE EXISTS (SELECT FROM core.digest_traits(student_id) AS digest JOIN core.erasures ON id_digest = digest)
 
 -- name: opt_out
 INSERT INTO core.opt_outs (student_id) VALUES (%(student_id)s) ON CONFLICT DO NOTHING

@@ -6,6 +6,7 @@ from datetime import date, timedelta
 
 from studpred.errors import StudpredError
 from studpred.ingest.renames import EVERY_TERM, Renames, rename_courses, rename_students, rename_term
+from studpred.pipeline.privacy import drop_predictions, erase, pausing_pipeline
 from studpred.warehouse.database import Database
 
 # One source may show a student's new id this long before another does.
@@ -13,19 +14,20 @@ EVIDENCE_DAYS = 30
 
 
 def follow_new_ids(warehouse: Database, as_of: date) -> str:
-    """Merges the students whose change of id the latest loads show. Returns a sentence, if there were any."""
-
-    def find() -> dict[str, str]:
-        first_date = as_of - timedelta(days=EVIDENCE_DAYS)
-        return dict(warehouse.fetch("ingest/renames:find_students", first_date=first_date))
-
-    if not find():
-        return ""
-    with _pausing_everything(warehouse):
-        # Another source's load may have merged them meanwhile.
-        if new_ids := find():
-            _move_students(warehouse, new_ids, is_stated=False)
-    return f" {len(new_ids):,} student(s) have a new id, and keep their history." if new_ids else ""
+    """Acts on the changes of id that the latest loads show. Returns a sentence on each kind that there was."""
+    first_date = as_of - timedelta(days=EVIDENCE_DAYS)
+    summary = ""
+    if warehouse.fetch("ingest/renames:find_students", first_date=first_date):
+        with _pausing_everything(warehouse):
+            # Another source's load may have merged them meanwhile.
+            if new_ids := dict(warehouse.fetch("ingest/renames:find_students", first_date=first_date)):
+                _move_students(warehouse, new_ids, is_stated=False)
+                summary += f" {len(new_ids):,} student(s) have a new id, and keep their history."
+    if returned := warehouse.fetch("privacy/student:returned", first_date=first_date):
+        for (student_id,) in returned:
+            erase(warehouse, student_id)
+        summary += f" {len(returned):,} erased student(s) came back under a new id, which is erased too."
+    return summary
 
 
 def merge_student(warehouse: Database, old: str, new: str) -> str:
@@ -83,16 +85,12 @@ def _require_two_names(old: str, new: str) -> tuple[str, str]:
 
 @contextmanager
 def _pausing_everything(warehouse: Database) -> Iterator[None]:
-    from studpred.pipeline.privacy import pausing_pipeline
-
     with pausing_pipeline(warehouse):
         warehouse.execute("ingest/loads:hold_loads")
         yield
 
 
 def _move_students(warehouse: Database, new_ids: Mapping[str, str], *, is_stated: bool) -> int:
-    from studpred.pipeline.privacy import drop_predictions
-
     moved = rename_students(warehouse, new_ids, is_stated=is_stated)
     # Someone who opted out under one id may have been scored under the other.
     for (student_id,) in warehouse.fetch("privacy/student:opted_out", student_ids=list(new_ids.values())):

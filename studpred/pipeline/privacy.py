@@ -25,16 +25,9 @@ def collect_student(warehouse: Database, student_id: str) -> dict[str, list[Any]
             table: [found.row for found in warehouse.fetch("privacy/student:read", **rows)]
             for table, rows in _locate(warehouse, student_id).items()
         }
-        held["model.versions"] = [
-            {"version_id": number}
-            for number in sorted(
-                {
-                    number
-                    for name in _list_ids(warehouse, student_id)
-                    for number in repack_without(warehouse, name)
-                }
-            )
-        ]
+        ids = _list_ids(warehouse, student_id)
+        version_ids = {number for name in ids for number in repack_without(warehouse, name)}
+        held["model.versions"] = [{"version_id": number} for number in sorted(version_ids)]
         if not any(held.values()):
             raise _describe_absence(warehouse, student_id)
     return {table: rows for table, rows in held.items() if rows}

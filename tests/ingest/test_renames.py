@@ -49,6 +49,17 @@ def test_a_card_shows_a_new_id(college):
     ) == ["new"]
 
 
+def test_an_erased_student_does_not_come_back_under_a_new_id_but_a_namesake_is_let_in(college):
+    college.succeed("student", "erase", "s1")
+    college.run(RENUMBER + "UPDATE identities SET student_id = 'new'")
+    college.run(
+        """INSERT INTO students VALUES ('namesake', 'Student 1');
+        INSERT INTO enrolments VALUES ('2025-01', 'ART', 'namesake', '2025-03-04')"""
+    )
+    assert "1 erased student(s) came back" in college.succeed("ingest", night=1)
+    assert college.read("SELECT student_id FROM core.students WHERE full_name = 'Student 1'") == ["namesake"]
+
+
 def test_a_card_passed_on_to_a_newcomer_merges_nobody(college):
     college.run(
         """DELETE FROM students WHERE student_id = 's1'; DELETE FROM enrolments WHERE student_id = 's1';
