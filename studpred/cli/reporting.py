@@ -15,6 +15,7 @@ from studpred.warehouse.database import Database
 from studpred.warehouse.migrations import open_warehouse
 
 app = typer.Typer()
+SHEET_SUFFIXES = (".csv", ".xlsx")
 
 Staff = Annotated[
     str | None,
@@ -34,6 +35,10 @@ def report(
     """Write the watchlist and its context as one HTML file."""
     from studpred.reporting.report import write_report
 
+    if output.suffix.lower() in SHEET_SUFFIXES:
+        raise StudpredError(
+            f"The report is a web page, so end its name in .html. For {output}, use `studpred export`."
+        )
     settings = load_settings()
     with open_for_reading() as warehouse:
         write_report(warehouse, settings, output, Scope(staff, programme))
@@ -56,7 +61,7 @@ def export(
 
     table = table.removeprefix("reporting.")
     path = output or Path(f"{table}.xlsx")
-    if path.suffix.lower() not in (".csv", ".xlsx"):
+    if path.suffix.lower() not in SHEET_SUFFIXES:
         raise StudpredError(f"Cannot tell the format of {path}. End its name in .csv or .xlsx.")
     # Advisers write their contacts into an exported watchlist, so a default name must not replace one.
     if output is None and path.exists():

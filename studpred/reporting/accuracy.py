@@ -13,7 +13,7 @@ TOP_SHARE = 0.2
 
 @dataclass(frozen=True)
 class Accuracy:
-    """ "Failing" takes in withdrawing."""
+    """Withdrawing counts as failing here."""
 
     is_of_flags: bool  # or else of the fifth with the highest risks
     basis: str
@@ -27,9 +27,8 @@ def sum_up_accuracy(flag_outcomes: list[Any], backtests: list[Any]) -> Accuracy 
     for week in flag_outcomes:
         if min(week.flagged, week.unflagged) >= FEWEST_RESULTS and week.caught + week.missed >= FEWEST_PEOPLE:
             basis = (
-                f"From {week.flagged + week.unflagged:,} course results in {', '.join(week.term_codes)}, by the risk "
-                f"in week {week.week}. Of {week.flagged:,} flagged, {week.caught:,} failed or withdrew. "
-                f"Of {week.unflagged:,} not flagged, {week.missed:,} did."
+                f"From {week.flagged + week.unflagged:,} course results in {', '.join(week.term_codes)}, "
+                f"of which {week.flagged:,} were flagged in week {week.week}."
             )
             if week.is_replayed:
                 basis += " Risks from before the list was in use were worked out afterwards, from what was known then."

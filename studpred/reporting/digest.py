@@ -59,8 +59,10 @@ def compose_mail(
     """The subject, body and attachments, as Airflow's SMTP hook takes them."""
     delivery = settings.delivery
     with warehouse.transaction(is_snapshot=True):
-        students = read_students(warehouse, select_rows(warehouse, Scope(staff_id)))
-        as_of = warehouse.fetch_value("reporting/publish:newest_list")
+        tables = select_rows(warehouse, Scope(staff_id))
+        students = read_students(warehouse, tables)
+        # Older than the list, on a night when the risks could not be updated.
+        as_of = warehouse.fetch("reporting/report:totals", **tables)[0].as_of
     week_end = due_date + timedelta(days=6)
     groups = {
         "Newly at risk": [student for student in students if student.is_new],

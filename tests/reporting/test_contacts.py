@@ -146,6 +146,7 @@ def test_an_export_keeps_a_filled_in_sheet_and_shows_its_notes_next_time(publish
     for name in ("list.xlsx", "list.csv"):
         written = (tmp_path / name).read_bytes()
         assert "has contacts written in it" in run("export", "course_risk", "--output", name).stderr
+        assert run("report", "--output", name).returncode == 1
         assert (tmp_path / name).read_bytes() == written
 
     run("import", "contacts", "list.xlsx")

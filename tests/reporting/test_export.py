@@ -34,6 +34,7 @@ def read_excel(path):
 def test_every_table_exports_whole(published, tmp_path, suffix, read):
     for table, rows in read_everything(published).items():
         path = tmp_path / f"{table}{suffix}"
+        export_table(published, table, path)  # one that nobody has written in can be replaced
         assert export_table(published, table, path) == len(rows) == len(read(path))
         assert not rows or set(rows[0]._fields) <= set(read(path)[0])
         assert stat.S_IMODE(path.stat().st_mode) == 0o600

@@ -289,7 +289,11 @@ def test_a_limited_report_holds_nothing_on_other_students(published, open_report
 
 
 def test_a_lecturers_report_has_their_class_and_no_students(published, open_report):
-    query(published, "INSERT INTO core.staff (staff_id, term_code, course_code) VALUES ('lee', %s, 'MATH')", TERM)
+    query(
+        published,
+        "INSERT INTO core.staff (staff_id, term_code, course_code) VALUES ('lee', %s, 'MATH')",
+        TERM,
+    )
     page = open_report(published, Scope("lee"))
     expect(page.locator("#courses td.losses")).to_contain_text(["6 of 12"])
     expect(page.locator("#watchlist")).to_be_hidden()
