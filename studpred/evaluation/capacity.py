@@ -55,9 +55,9 @@ def draw_lists(rows: pd.DataFrame, capacity_share: float, lowest_risk: float) ->
 def measure_catch(students: pd.DataFrame) -> Catch:
     """Takes any rows of `draw_lists`. The baseline is compared only if it drew a list on all their nights."""
     is_failing, is_listed, people = students["is_at_risk"], students["is_listed"], students["student_id"]
-    sizes = (people.nunique(), float(is_listed.mean()))
+    student_count, listed_share = people.nunique(), float(is_listed.mean())
     if people[is_failing == 1].nunique() < FEWEST_FAILING:
-        return Catch(*sizes)
+        return Catch(student_count, listed_share)
     shares = {"caught": _estimate_ratio(is_listed * is_failing, is_failing, people)}
     if people[is_listed == 1].nunique() >= FEWEST_FAILING:
         shares["precision"] = _estimate_ratio(is_listed * is_failing, is_listed, people)
@@ -66,7 +66,7 @@ def measure_catch(students: pd.DataFrame) -> Catch:
     if (rival := students["is_listed_by_baseline"]).notna().all():
         shares["baseline"] = _estimate_ratio(rival * is_failing, is_failing, people)
         shares["gain"] = _estimate_ratio((is_listed - rival) * is_failing, is_failing, people, lowest=-1)
-    return Catch(*sizes, **shares)
+    return Catch(student_count, listed_share, **shares)
 
 
 def _estimate_ratio(above: pd.Series, below: pd.Series, people: pd.Series, lowest: float = 0) -> Interval:

@@ -54,7 +54,8 @@ def test_the_command_writes_one_page_that_names_nobody(campus_warehouse, campus,
     query(
         campus_warehouse,
         "INSERT INTO core.signals (student_id, name, valid_from, value, known_from) "
-        "SELECT student_id, 'miles_from_campus', '2000-01-01', row_number() OVER () % 40, '2000-01-01' FROM core.students",
+        "SELECT student_id, 'miles_from_campus', '2000-01-01', row_number() OVER () % 40, '2000-01-01' "
+        "FROM core.students",
     )
     terms = [
         term.term_code for term in query(campus_warehouse, "SELECT * FROM core.terms ORDER BY start_date")

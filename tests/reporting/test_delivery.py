@@ -21,13 +21,13 @@ class Mailbox:
     def __init__(self):
         self.mails, self.refused, self.is_hanging_up = [], set(), False
 
-    async def handle_RCPT(self, server, session, envelope, address, options):  # noqa: N802
+    async def handle_RCPT(self, server, session, envelope, address, options):
         if address in self.refused:
             return "550 No such user"
         envelope.rcpt_tos.append(address)
         return "250 OK"
 
-    async def handle_DATA(self, server, session, envelope):  # noqa: N802
+    async def handle_DATA(self, server, session, envelope):
         self.mails.append((*envelope.rcpt_tos, message_from_bytes(envelope.content, policy=policy.default)))
         if self.is_hanging_up:
             server.transport.abort()

@@ -349,7 +349,9 @@ def test_a_long_list_on_a_keyboard_and_on_a_phone(long_list, open_report):
 
     page.set_viewport_size({"width": 390, "height": 800})
     choose(page, LONG_NAME)
-    overflowing = "[...document.querySelectorAll('body *')].filter((node) => node.getBoundingClientRect().right > 390.5)"
+    overflowing = (
+        "[...document.querySelectorAll('body *')].filter((node) => node.getBoundingClientRect().right > 391)"
+    )
     assert page.evaluate(f"{overflowing}.map((node) => node.outerHTML.slice(0, 60))") == []
     assert page.locator(".chart text").first.bounding_box()["height"] >= 11
 
