@@ -43,7 +43,7 @@ def list_coursework(roster: Roster) -> Iterator[Feed]:
     for dataset, (file, conditions) in FEEDS.items():
         if dataset not in roster.datasets:
             continue
-        notes = []
+        notes: list[str] = []
         if dataset == "attendance":
             if not site.has("attendance", "attendance_sessions", "attendance_log", "attendance_statuses"):
                 continue
@@ -93,7 +93,8 @@ def _find_barred(roster: Roster, parameters: dict[str, Any]) -> dict[str, str]:
 
 def _read_attendance_statuses(roster: Roster, courses: str) -> tuple[dict[int, str], list[str]]:
     """What each status means, and a note on those that are left out."""
-    meanings, unclear = {}, set()
+    meanings: dict[int, str] = {}
+    unclear: set[str] = set()
     for status_set in roster.site.fetch("attendance:status_sets", courses=courses):
         statuses = [Status(*values) for values in zip(*status_set, strict=True)]
         meanings |= read_statuses(statuses, roster.load.settings.moodle.attendance_statuses)

@@ -33,7 +33,7 @@ class Roster:
             "has_enrolments": "enrolments" not in datasets,
             "log_start": site.fetch("log:start")[0].first_date or date.max,
         }
-        self.notes = list(site.notes)
+        self.notes = site.report_gaps()
         self.last_date: date | None = self.fetch("last_date")[0][0]
         self.parameters["has_history"] = self.last_date is not None
         for part in ("due_seats", "due_runs", "is_on_list"):

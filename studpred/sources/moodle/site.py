@@ -1,6 +1,7 @@
 """One Moodle site's tables, whatever their prefix."""
 
 import logging
+from collections.abc import Iterable
 from typing import Any
 
 from psycopg2 import sql
@@ -85,7 +86,9 @@ class Site:
             if table.schema == self._schema and table.name.startswith(prefix)
         }
         self._readable = {name: table for name, table in own.items() if table.is_readable}
-        self.notes = _check_tables(own, prefix)
+        self._prefix, self._present = prefix, set(own)
+        self._closed = self._present - self._readable.keys()
+        self._require_tables()
         self.parameters: dict[str, Any] = {
             name: self._select(name) for name in (*REQUIRED_TABLES, *OPTIONAL_TABLES, *FURTHER_TABLES)
         }
@@ -97,6 +100,29 @@ class Site:
         }
         self.parameters["student_roles"] = self.fetch("site:student_roles")[0].roles
         self.parameters["own_events"] = sql.SQL(self.render("log:own_events"))
+
+    def _require_tables(self) -> None:
+        if missing := self._list(name for name in REQUIRED_TABLES if name not in self._present):
+            raise StudpredError(f"The Moodle database lacks {missing}. Add them to it.")
+        if closed := self._list(
+            name for name in (*REQUIRED_TABLES, *OPTIONAL_TABLES) if name in self._closed
+        ):
+            raise StudpredError(f"The Moodle connection may not read {closed}. Grant it SELECT.")
+
+    def report_gaps(self) -> list[str]:
+        """Logs the tables that the database lacks, and returns a note on those that a grant would add."""
+        # Without `config` the default roles are assumed, which loses nothing on most sites.
+        expected = [name for name in OPTIONAL_TABLES if name != "config"]
+        expected += [
+            name for name in FURTHER_TABLES if name.startswith("group") or name.split("_")[0] in self._present
+        ]
+        if absent := self._list(name for name in expected if name not in self._present):
+            log.warning("The Moodle database lacks %s, so what they hold is not loaded.", absent)
+        closed = self._list(name for name in FURTHER_TABLES if name in self._closed)
+        return [f"the connection may not read {closed}, so less is loaded. Grant it SELECT"] if closed else []
+
+    def _list(self, tables: Iterable[str]) -> str:
+        return ", ".join(self._prefix + name for name in tables)
 
     def has(self, *tables: str) -> bool:
         return all(table in self._readable for table in tables)
@@ -127,23 +153,6 @@ class Site:
         kinds = [row.name for row in self.fetch("site:module_kinds") if row.name in named]
         selects = [self.render("site:module_names", kind=kind, table=self._identify(kind)) for kind in kinds]
         return sql.SQL("UNION ALL ".join([self.render("site:no_module_names"), *selects]))
-
-
-def _check_tables(own: dict[str, Any], prefix: str) -> list[str]:
-    """Returns a note on the tables that a grant would add."""
-    closed = {name for name, table in own.items() if not table.is_readable}
-    if missing := [prefix + name for name in REQUIRED_TABLES if name not in own]:
-        raise StudpredError(f"The Moodle database lacks {', '.join(missing)}. Add them to it.")
-    if needed := [prefix + name for name in (*REQUIRED_TABLES, *OPTIONAL_TABLES) if name in closed]:
-        raise StudpredError(f"The Moodle connection may not read {', '.join(needed)}. Grant it SELECT.")
-    # Without `config` the default roles are assumed, which loses nothing on most sites.
-    expected = [name for name in OPTIONAL_TABLES if name != "config"]
-    expected += [name for name in FURTHER_TABLES if name.startswith("group") or name.split("_")[0] in own]
-    if absent := [prefix + name for name in expected if name not in own]:
-        log.warning("The Moodle database lacks %s, so what they hold is not loaded.", ", ".join(absent))
-    if wanted := [prefix + name for name in FURTHER_TABLES if name in closed]:
-        return [f"the connection may not read {', '.join(wanted)}, so less is loaded. Grant it SELECT"]
-    return []
 
 
 def _select_nulls(columns: list[str]) -> sql.SQL:
