@@ -13,7 +13,7 @@ from studpred.settings.moodle import Moodle
 from studpred.settings.sources import MOODLE
 from studpred.sources.moodle.coursework import list_coursework
 from studpred.sources.moodle.roster import Roster
-from studpred.sources.moodle.site import Site
+from studpred.sources.moodle.site import MoodleSite
 
 DATASET_NAMES = (
     "terms", "offerings", "students", "identities", "enrolments", "results", "assessments", "extensions",
@@ -36,13 +36,13 @@ def build_connector(settings: Moodle, recorded: Collection[str]) -> Connector:
         partial(_list_feeds, datasets),
         is_fallback=True,
         has_lifelong_ids=True,
-        select_events=lambda database: Site(database, settings).render("log:times"),
+        select_events=lambda database: MoodleSite(database, settings).render("log:times"),
     )
 
 
 def _list_feeds(datasets: Collection[str], load: Load, source: SourceDatabase) -> Iterator[Feed]:
     """Each feed must be merged before the next is asked for."""
-    site = Site(source, load.settings.moodle)
+    site = MoodleSite(source, load.settings.moodle)
     roster = Roster(load, site, datasets)
     roster.update()
     yield from _list_register(roster)

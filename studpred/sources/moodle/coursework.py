@@ -11,7 +11,7 @@ from studpred.sources.moodle.attendance import Status, read_statuses
 from studpred.sources.moodle.availability import Gate, read_tree
 from studpred.sources.moodle.names import list_names
 from studpred.sources.moodle.roster import Roster
-from studpred.sources.moodle.site import Site
+from studpred.sources.moodle.site import MoodleSite
 
 # For each dataset: its file of queries, and the conditions on which a row that Moodle no longer has is removed.
 FEEDS = {
@@ -58,7 +58,7 @@ def list_coursework(roster: Roster) -> Iterator[Feed]:
         )
 
 
-def _add_parts(site: Site, parameters: dict[str, Any], file: str, *parts: str) -> None:
+def _add_parts(site: MoodleSite, parameters: dict[str, Any], file: str, *parts: str) -> None:
     """Each may use those before it."""
     for part in parts:
         parameters[part] = sql.SQL(site.render(f"{file}:{part}", **parameters))

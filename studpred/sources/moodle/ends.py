@@ -8,7 +8,7 @@ from statistics import median_low
 from psycopg2 import sql
 
 from studpred.sources.moodle.names import Course
-from studpred.sources.moodle.site import Site
+from studpred.sources.moodle.site import MoodleSite
 
 # Longer than a winter break.
 QUIET = timedelta(days=35)
@@ -41,7 +41,7 @@ def _find_end(course: Course, term_end: date | None, as_of: date) -> date | None
 
 
 def add_signs(
-    site: Site, courses: list[Course], held: dict[int, date], since: date, as_of: date
+    site: MoodleSite, courses: list[Course], held: dict[int, date], since: date, as_of: date
 ) -> list[Course]:
     """Gives those with a default end their last deadline and busy date. `held` has the busy dates before `since`."""
     doubted = {course.id: course for course in courses if course.has_default_end and course.start_date}

@@ -12,7 +12,7 @@ from studpred.ingest.description import Kind
 from studpred.ingest.renames import move_offerings
 from studpred.ingest.staging import list_columns
 from studpred.sources.moodle.runs import OfferingKey, Run
-from studpred.sources.moodle.site import Site
+from studpred.sources.moodle.site import MoodleSite
 from studpred.warehouse.database import Database
 
 BY_ASSESSMENT = ("assessments", "extensions", "submissions", "marks")
@@ -22,7 +22,9 @@ BY_OFFERING = (*BY_ASSESSMENT, "enrolments", "results", "attendance", "activitie
 class History:
     """Moodle purges its log and deletes leavers' marks, so rows are moved where they can be, not read again."""
 
-    def __init__(self, warehouse: Database, site: Site, datasets: Collection[str], log_start: date) -> None:
+    def __init__(
+        self, warehouse: Database, site: MoodleSite, datasets: Collection[str], log_start: date
+    ) -> None:
         self.warehouse, self.site, self.datasets, self.log_start = warehouse, site, datasets, log_start
 
     def follow(self, held: list[Run], runs: list[Run]) -> tuple[list[Run], set[OfferingKey]]:

@@ -14,13 +14,13 @@ from studpred.sources.moodle.ends import add_signs
 from studpred.sources.moodle.history import History
 from studpred.sources.moodle.names import Course, list_names
 from studpred.sources.moodle.runs import FOREVER, Link, Offering, OfferingKey, Planner, Run, Term
-from studpred.sources.moodle.site import Site
+from studpred.sources.moodle.site import MoodleSite
 
 BY_STUDENT = ("enrolments", "results", "extensions", "submissions", "marks", "attendance", "activity")
 
 
 class Roster:
-    def __init__(self, load: Load, site: Site, datasets: Collection[str]) -> None:
+    def __init__(self, load: Load, site: MoodleSite, datasets: Collection[str]) -> None:
         """`datasets` are those that Moodle supplies. Student records give the rest."""
         self.load, self.site, self.datasets, settings = load, site, datasets, load.settings
         self.parameters: dict[str, Any] = {

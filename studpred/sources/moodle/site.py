@@ -75,7 +75,7 @@ HAND_IN_TABLES = {
 }
 
 
-class Site:
+class MoodleSite:
     def __init__(self, database: SourceDatabase, settings: Moodle) -> None:
         self.database = database
         tables = database.fetch("sources/moodle/site:tables")
