@@ -54,7 +54,7 @@ def forecast_with_baselines(
     tables = [table.fillna(0).to_numpy() for table in (marks, past)]
     means = [average_by_category(table, np.array(kinds), weights) for table in tables]
     found = {
-        "the paper's item matcher": retrieve_best(*tables, one_hot.to_numpy(), weights)[0],
+        "the paper's item matcher": retrieve_best(tables[0], tables[1], one_hot.to_numpy(), weights)[0],
         "the paper's category matcher": retrieve_best(
             means[0][0], means[1][0], one_hot.to_numpy(), means[0][1]
         )[0],

@@ -5,11 +5,11 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from studpred.features.cohort import OFFERING_KEY
+from studpred.features.dapamt import STUDENT_TERM_KEY
 from studpred.models import dependence
 from studpred.settings.campus import Probation
 from studpred.settings.progression import Progression
 
-STUDENT_TERM_KEY = ["term_code", "student_id"]
 # A low average and failed courses are nearly the same event.
 PROBATION_CORRELATION = 0.8
 # An 80% interval is this many deviations wide.

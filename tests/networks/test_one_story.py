@@ -11,7 +11,7 @@ from studpred.pipeline.score import score_family
 from studpred.settings import Settings
 from studpred.settings.campus import Grading
 from studpred.settings.progression import Progression
-from tests.reporting.scores import NIGHT, TERM, enrol, on_day, store_other_families, store_risks
+from tests.reporting.scores import NIGHT, TERM, enrol, on_day, store_other_families, store_risks, store_scores
 from tests.support import insert, query
 
 COURSES = ("MATH", "ART", "LAW")
@@ -158,6 +158,28 @@ def test_between_terms_results_replace_the_last_risks(college):
     assert progression.loc["mixed", ["credits_range_chance", "progression_risk"]].tolist() == [1, 1]
     assert set(progression["as_of"]) == {june} and set(progression["adviser_id"]) == {"ann"}
     assert publish_night(college, june - timedelta(1)).equals(progression)
+
+
+@pytest.mark.parametrize("is_scored", [False, True], ids=["no risk yet", "risks for others only"])
+def test_a_new_term_is_published_while_the_last_awaits_its_results(college, is_scored):
+    store_college_risks(college)
+    publish_night(college)
+    june, summer = date(2025, 6, 2), "2025-05"
+    enrol(college, {"safe": "ann", "new": "ann"}, ["SUMMER"], summer, "2025-05-19", "2025-07-18")
+    (outlook,) = query(college, "SELECT outputs FROM model.scores WHERE outputs ? 'average' LIMIT 1")[0]
+    store_scores(college, "dapamt", june, {("safe", None): outlook}, summer)
+    if is_scored:
+        store_risks(college, june, {("new", "SUMMER"): 0.5}, summer)
+    progression = publish_night(college, june)
+    assert progression["term_code"].to_dict() == {
+        "safe": summer,
+        "new": summer,
+        "mixed": TERM,
+        "sinking": TERM,
+    }
+    assert progression.loc["safe", "expected_year_credits"] == pytest.approx(0.98 * 80)
+    assert progression["expected_credits"].notna()["new"] == is_scored
+    assert read(college, "term_outlook")["probation_risk"].tolist() == [0.3]
 
 
 def test_resit_places_tell_failing_from_withdrawing_in_classes_of_five_or_more(warehouse, settings):
