@@ -1,13 +1,22 @@
 -- name: repeated_parts
 -- The parts, such as offerings, in which the file repeats nearly all the rows that its source brought before.
 -- There it is a later edition. Elsewhere it only adds, so the folder of another term or section removes nothing.
-{is_in_period} AND ({part}) IN (
+-- Staged rows have no statistics, so this has no join that the planner could make a slow loop of.
+{is_in_period} AND (({part}) IN (
     SELECT {part}
-    FROM {core} AS held LEFT JOIN (SELECT DISTINCT {key}, true AS is_repeated FROM {checked}) AS given USING ({key})
-    WHERE source = %(source)s AND {is_open} AND {is_in_period}
+    FROM (
+        SELECT {key}, bool_or(is_given) AS is_repeated
+        FROM (
+            SELECT {key}, false AS is_given FROM {core} WHERE source = %(source)s AND {is_open} AND {is_in_period}
+            UNION ALL
+            SELECT {key}, true FROM {checked}
+        ) AS either
+        GROUP BY {key}
+        HAVING NOT bool_and(is_given)
+    ) AS earlier
     GROUP BY {part}
-    HAVING count(*) - count(is_repeated) <= least(count(is_repeated), greatest(2, count(*) / 4))
-)
+    HAVING sum((NOT is_repeated)::int) <= least(sum(is_repeated::int), greatest(2, count(*) / 4))
+)) IS TRUE
 
 -- name: in_sessions
 session_date BETWEEN (SELECT min(session_date) FROM {checked}) AND (SELECT max(session_date) FROM {checked})
@@ -25,6 +34,7 @@ ALTER TABLE {raw} ADD occurred_at timestamp
 -- name: top_up_events
 -- Events are kept as counts. Within the period of a file that brought a key before, the larger count is right.
 -- Outside it, events are new. This source holds what the others lack, and no more than a new edition gives.
+SET LOCAL enable_nestloop = off;  -- the planner takes each of these steps for a single row
 CREATE UNLOGGED TABLE {changed} AS
 WITH replaced AS MATERIALIZED (
     SELECT DISTINCT {key}, true AS is_replaced FROM {core} AS held WHERE source = %(source)s AND {scope}
@@ -35,6 +45,7 @@ WITH replaced AS MATERIALIZED (
 ), brought AS MATERIALIZED (
     SELECT {key}, source, sum(event_count) AS event_count
     FROM {core} JOIN (SELECT DISTINCT {key} FROM event) AS given USING ({key})
+    WHERE event_date BETWEEN %(first_at)s::date AND %(last_at)s::date
     GROUP BY {key}, source
 ), period AS (
     SELECT source, first_at, last_at FROM core.imported_periods WHERE dataset = %(dataset)s
@@ -63,7 +74,8 @@ DELETE FROM {core} AS held USING {changed} AS checked
 WHERE held.source = %(source)s AND checked.own IS DISTINCT FROM checked.event_count AND ({checked_key}) = ({held_key});
 
 INSERT INTO {core} ({key}, event_count, source)
-SELECT {key}, event_count, %(source)s FROM {changed} WHERE event_count > 0 AND own IS DISTINCT FROM event_count
+SELECT {key}, event_count, %(source)s FROM {changed} WHERE event_count > 0 AND own IS DISTINCT FROM event_count;
+SET LOCAL enable_nestloop = DEFAULT
 
 -- name: cover
 DELETE FROM core.imported_periods WHERE (source, dataset) = (%(source)s, %(dataset)s) AND %(is_whole)s;

@@ -40,7 +40,7 @@ def merge_log(stage: Stage, times: pd.Series, *, is_summed: bool, is_first: bool
     else:
         keys = {f"{table}_key": list_columns(stage.dataset.key, table) for table in ("held", "checked")}
         scope = _find_scope(stage, stage.render("files/editions:in_whole_days", **period))
-        stage.execute("files/editions:top_up_events", scope=scope, **keys)
+        stage.execute("files/editions:top_up_events", scope=scope, **keys, **period)
     stage.execute("files/editions:cover", is_whole=is_whole, **period)
 
 
@@ -59,7 +59,7 @@ def _find_scope(stage: Stage, is_in_period: sql.Composable = EVERYTHING) -> sql.
         is_in_period = stage.render("files/editions:in_sessions")
     return stage.render(
         "files/editions:repeated_parts",
-        part=join_sql(part or ["source"]),
+        part=join_sql(part or ["1 = 1"]),  # without such columns, the dataset is one part
         is_open=sql.SQL("known_until = 'infinity'") if dataset.kind is Kind.VERSIONED else EVERYTHING,
         is_in_period=is_in_period,
     )

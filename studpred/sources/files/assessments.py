@@ -80,11 +80,12 @@ def read_assessments(
         while not old and assessment.assessment_id in taken:
             assessment.assessment_id += "+"
         assessment.assessment_id = old.assessment_id if old else assessment.assessment_id
+        assessment.max_score = given_maximums.get(assessment) or assessment.max_score
         # A bare --out-of is for what is new, or corrects what this very file was given before.
-        rest = [old and old.max_score, sheet.options.out_of.get("")][
-            :: -1 if old and old.is_from_this_file else 1
-        ]
-        assessment.max_score = given_maximums.get(assessment) or assessment.max_score or rest[0] or rest[1]
+        default = sheet.options.out_of.get("")
+        if old and not (default and old.is_from_this_file):
+            default = old.max_score
+        assessment.max_score = assessment.max_score or default
         refuse_unknown_marks(sheet, sheet.rows[assessment.column], assessment.marks)
         sheet.question_fractions(
             assessment.marks["score"].rename(assessment.column), assessment.max_score or 0
@@ -180,7 +181,7 @@ def _read_column(sheet: Sheet, assessment: Assessment, settings: Settings) -> bo
         return False
     if not numbers:
         # A spreadsheet's error or a mistyped mark is to be refused, where the words of a scale are passed over.
-        if is_expected and cells[marks["status"].isna()].str.contains(r"^#|\d").any():
+        if is_expected and cells[marks["status"].isna()].str.contains(r"^#|^-?inf|\d").any():
             return not assessment.is_total
         is_awaited = assessment.is_listed or bool(WORK.search(list_words(assessment.title)))
         return not words and (is_expected or (is_awaited and (cells != "").any()))
@@ -220,7 +221,8 @@ def _drop_computed(sheet: Sheet, marked: list[Assessment]) -> list[Assessment]:
     maximums = pd.Series({one.column: one.max_score for one in marked}, dtype=float)
     suspects = [one for one in marked if not (one.is_named or one.is_activity)]
     bits = totals.rate_columns(scores, maximums, {one.column: 0 if _is_work(one) else 3 for one in suspects})
-    computed, doubtful = [], []
+    computed: list[Assessment] = []
+    doubtful: list[Assessment] = []
     for one in suspects:
         # Group work may give two pieces the same marks, and the user may have vouched for what is held.
         is_copy = _is_work(one) and sum(scores[one.column].equals(scores[other]) for other in scores) > 1

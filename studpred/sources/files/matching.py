@@ -69,5 +69,5 @@ def _count_clues(new: Assessment, old: HeldAssessment, ids: pd.Series) -> int:
     # Quiz 2 is like Quiz 1 only in its spelling.
     if all(numbers) and numbers[0] != numbers[1]:
         return clues - 1
-    is_alike = titles[0] in titles[1] or SequenceMatcher(None, *titles).ratio() >= 0.8
+    is_alike = titles[0] in titles[1] or SequenceMatcher(None, titles[0], titles[1]).ratio() >= 0.8
     return clues + is_alike - (new.max_score not in (None, old.max_score))
