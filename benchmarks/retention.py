@@ -52,8 +52,10 @@ def predict_rivals(warehouse: Database, settings: Settings, term_code: str, day:
     labels = match_labels(training, FAMILY.load_labels(warehouse, settings, eve), FAMILY)["is_at_risk"]
     test = FAMILY.load(warehouse, settings, cuts).rows.set_index(STUDENT_KEY)
 
+    for rows in (training, test):
+        rows["passed_nothing"] = (rows["term_unpassed_share"] == 1) * 1.0
     signals = dict.fromkeys(training.filter(regex="/value$"), 0)
-    known = [name for name in PLAIN_FACTS if training[name].notna().any()] + list(signals)
+    known = [name for name in PLAIN_FACTS if training[name].notna().any()] + [*signals, "passed_nothing"]
     regression = make_pipeline(SimpleImputer(add_indicator=True), StandardScaler(), LogisticRegression())
     trees = GridSearchCV(
         HistGradientBoostingClassifier(learning_rate=0.05, early_stopping=False, random_state=0),
@@ -62,7 +64,7 @@ def predict_rivals(warehouse: Database, settings: Settings, term_code: str, day:
         cv=3,
     )
     for name, rival, facts in (
-        ("The term's pass share alone", regression, ["term_unpassed_share"]),
+        ("The term's pass share alone", regression, ["term_unpassed_share", "passed_nothing"]),
         ("Logistic regression", regression, known),
         ("Boosted trees", trees, known),
     ):

@@ -164,7 +164,12 @@ class SimpleRetention(Retention):
     @classmethod
     def fit(cls, examples: Examples, labels: pd.DataFrame, settings: Settings) -> Self:
         rows, has_left = examples.rows, labels["is_at_risk"].reindex(examples.rows.index).to_numpy()
-        names = ["results/unpassed", "record/unpassed", "record/unpassed_before_results"]
+        names = [
+            "results/unpassed",
+            "results/all_unpassed",
+            "record/unpassed",
+            "record/unpassed_before_results",
+        ]
         names += ["registration/is_registered", "registration/passed_by", "registration/is_overdue"]
         model = cls({}, {"tree_say": 0.0})
         share, _ = weigh_rows(rows, has_left)

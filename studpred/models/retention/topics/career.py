@@ -160,7 +160,8 @@ TOPICS = (
         name="results",
         load=load,
         build_inputs=build_result_inputs,
-        prior={"unpassed": Prior(0.5, mean=0.8), "": Prior(0.1)},
+        # Passing nothing can be a cliff, and not just the end of a slope.
+        prior={"unpassed": Prior(0.5, mean=0.5), "all_unpassed": Prior(4, mean=1), "": Prior(0.1)},
         wordings=list_result_wordings,
     ),
     Topic(
