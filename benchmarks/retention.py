@@ -1,4 +1,4 @@
-"""The retention model beside three rivals, all computed in this run on the same students.
+"""The retention model beside four rivals, all computed in this run on the same students.
 
     python -m benchmarks.retention FOLDER --terms A,B,C --day 111
 
@@ -55,7 +55,7 @@ def predict_rivals(warehouse: Database, settings: Settings, term_code: str, day:
     for rows in (training, test):
         rows["passed_nothing"] = (rows["term_unpassed_share"] == 1) * 1.0
     signals = dict.fromkeys(training.filter(regex="/value$"), 0)
-    known = [name for name in PLAIN_FACTS if training[name].notna().any()] + [*signals, "passed_nothing"]
+    known = [name for name in PLAIN_FACTS if training[name].notna().any()] + list(signals)
     regression = make_pipeline(SimpleImputer(add_indicator=True), StandardScaler(), LogisticRegression())
     trees = GridSearchCV(
         HistGradientBoostingClassifier(learning_rate=0.05, early_stopping=False, random_state=0),
@@ -64,7 +64,8 @@ def predict_rivals(warehouse: Database, settings: Settings, term_code: str, day:
         cv=3,
     )
     for name, rival, facts in (
-        ("The term's pass share alone", regression, ["term_unpassed_share", "passed_nothing"]),
+        ("The term's pass share alone", regression, ["term_unpassed_share"]),
+        ("The same, with a step for passing nothing", regression, ["term_unpassed_share", "passed_nothing"]),
         ("Logistic regression", regression, known),
         ("Boosted trees", trees, known),
     ):

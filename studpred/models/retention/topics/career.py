@@ -160,12 +160,26 @@ TOPICS = (
         name="results",
         load=load,
         build_inputs=build_result_inputs,
+        # One term's few leavers should not reverse what failing means.
         # Passing nothing can be a cliff, and not just the end of a slope.
-        prior={"unpassed": Prior(0.5, mean=0.5), "all_unpassed": Prior(4, mean=1), "": Prior(0.1)},
+        prior={
+            "unpassed": Prior(0.08, mean=0.7),
+            "all_unpassed": Prior(4, mean=1),
+            "score": Prior(0.02, mean=-0.2),
+            "": Prior(0.1),
+        },
         wordings=list_result_wordings,
     ),
     Topic(
-        name="record", build_inputs=build_record_inputs, prior={"": Prior(0.1)}, wordings=list_record_wordings
+        name="record",
+        build_inputs=build_record_inputs,
+        prior={"score": Prior(0.05, mean=-0.1), "": Prior(0.1, mean=0.15)},
+        wordings=list_record_wordings,
     ),
-    Topic(name="load", build_inputs=build_load_inputs, prior={"": Prior(0.2)}, wordings=list_load_wordings),
+    Topic(
+        name="load",
+        build_inputs=build_load_inputs,
+        prior={"": Prior(0.2, mean=0.3)},
+        wordings=list_load_wordings,
+    ),
 )
