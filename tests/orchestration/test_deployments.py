@@ -17,7 +17,6 @@ from studpred.local.airflow_client import Airflow
 from studpred.local.postgres import EmbeddedPostgres, find_free_port
 from studpred.models import MODEL_NAMES
 from studpred.orchestration import NIGHTLY, TERM_END
-from studpred.reporting.health import read_health
 from studpred.warehouse.database import Database
 from tests.campus_fixtures import find_name
 from tests.orchestration.compose import COMPOSE_FILE, Compose
@@ -243,31 +242,6 @@ def test_a_paused_term_end_turns_the_night_red(start_existing_airflow, local_nig
     assert [task["task_id"] for task in tasks if task["state"] == "failed"] == ["finish"]
     logs = airflow.log_file.parents[1].glob(f"logs/*/run_id={run_id}/task_id=finish/*.log")
     assert any(f"{TERM_END} is paused" in log.read_text() for log in logs)
-
-
-@pytest.mark.slow
-def test_a_scheduled_run_is_for_yesterday_and_alerts_when_it_fails(
-    start_existing_airflow, local_night, campus, campus_settings, mail
-):
-    # Airflow starts a DAG's first scheduled run at once if it fell due a moment ago.
-    now = datetime.now(campus_settings.campus.time_zone)
-    yesterday = now.date() - timedelta(days=1)
-    environment = local_night.change(f'nightly_time = {now:%H:%M}:00\nalert_emails = ["data@example.edu"]')
-    environment |= {"STUDPRED_SCHEDULE": "on", "AIRFLOW_CONN_SURVEY": campus.urls["survey"] + "_gone"}
-    with start_existing_airflow(environment | mail.environment) as airflow:
-        (run,) = wait_for(
-            lambda: [run for run in list_runs(airflow, NIGHTLY) if run["run_type"] == "scheduled"],
-            airflow.pause,
-        )
-        assert not airflow.follow(NIGHTLY, run["dag_run_id"])
-        assert read_as_of(airflow, run) == str(yesterday)
-        alert = wait_for(
-            lambda: [each for each in mail.received if NIGHTLY in each["Subject"]], airflow.pause
-        )[0]
-    text = alert.get_body().get_content()
-    assert "Run scheduled__" in text and "Cannot connect to the source survey" in text
-    with Database(environment["AIRFLOW_CONN_STUDPRED_WAREHOUSE"]) as warehouse:
-        assert read_health(warehouse, campus_settings).history.results[yesterday] == "failed"
 
 
 def test_compose_refuses_to_start_without_settings(server, tmp_path):

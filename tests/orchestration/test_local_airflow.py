@@ -4,15 +4,16 @@ import re
 import shlex
 import signal
 import sys
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from functools import partial
 
 import httpx
 import pytest
 
-from studpred.local.airflow import claim_site, start_airflow
+from studpred.local.airflow import claim_site, run_services, start_airflow
 from studpred.models import MODEL_NAMES
 from studpred.orchestration import NIGHTLY
+from studpred.reporting.health import read_health
 from studpred.warehouse.database import Database
 from tests.orchestration.processes import Service, list_processes_in, wait_for
 from tests.support import query
@@ -81,6 +82,34 @@ def test_clearing_only_the_failed_tasks_brings_the_mended_night_to_readers(
         tasks = airflow.call("GET", f"dags/{NIGHTLY}/dagRuns/{run_id}/taskInstances")["task_instances"]
     assert {task["state"] for task in tasks} <= {"success", "skipped"}
     assert read_dates() == [(night,)]
+
+
+@pytest.mark.slow
+def test_a_scheduled_run_is_for_yesterday_and_alerts_when_it_fails(
+    warehouse, campus, campus_settings, extend_settings, mail, home
+):
+    # Airflow starts a DAG's first scheduled run at once if it fell due a moment ago.
+    now = datetime.now(campus_settings.campus.time_zone)
+    yesterday = now.date() - timedelta(days=1)
+    operations = f'[operations]\nnightly_time = {now:%H:%M}:00\nalert_emails = ["data@example.edu"]'
+    environment = {
+        **mail.environment,
+        **{f"STUDPRED_{name.upper()}_URL": f"{url}_gone" for name, url in campus.urls.items()},
+        "STUDPRED_CONFIG": str(extend_settings(operations)),
+        "STUDPRED_DATABASE_URL": warehouse.url,
+    }
+    with (
+        claim_site(home / "scheduled") as site,
+        run_services(site, environment, is_scheduled=True) as airflow,
+    ):
+        (alert,) = wait_for(
+            lambda: [each for each in mail.received if NIGHTLY in each["Subject"]], airflow.pause
+        )
+    text = alert.get_body().get_content()
+    assert "Run scheduled__" in text and "Cannot connect to the source records" in text
+    assert read_health(warehouse, campus_settings).last_run.startswith(
+        f"The last run, for {yesterday}, failed"
+    )
 
 
 def test_a_second_command_is_refused_while_the_first_runs(run_studpred, home):
