@@ -37,7 +37,7 @@ def render_model_card(
 
     plots, audits = {}, None
     chosen = sides.get("baseline" if facts["is_baseline"] else "model", pd.DataFrame())
-    findings = [_compare_sides(pd.DataFrame(losses).dropna().mean(), facts["is_baseline"])]
+    findings: list[str | None] = [_compare_sides(pd.DataFrame(losses).dropna().mean(), facts["is_baseline"])]
     if "day" in chosen:
         plots["Accuracy by week"] = plot_by_week(sides, family.loss_name)
     if "risk" in chosen:

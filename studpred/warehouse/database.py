@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from functools import cache, partial
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import psycopg2
 from psycopg2 import sql
@@ -96,7 +96,7 @@ class Database:
         self.prepare_session()
         if label == WAREHOUSE:
             list_holders = partial(_list_holders, self.url, _find_process(self.connection))
-            self.connection.watch = LockWatch(list_holders)
+            cast(_WatchedConnection, self.connection).watch = LockWatch(list_holders)
             self.limit_waits(Patience())
 
     def __enter__(self) -> Self:
