@@ -20,6 +20,8 @@ MONTH_BITS = (1 << 28) - 1
 # Standing is also taken within each type of activity that this share of the class has used.
 TYPE_SHARE = 0.2
 TYPE_COUNTS = ["events", "month_events", "items", "month_items"]
+# With fewer activities than this, a class has no material to move on to.
+FEWEST_PACED_ITEMS = 3
 TYPE_PREFIX = "type_standing:"
 
 
@@ -54,9 +56,12 @@ def summarise_activity(found: pd.DataFrame, rows: pd.DataFrame, lag_days: pd.Ser
         # High for a student who opens what the class is on now, and low for one still on older material.
         pace_standing=compute_standing(
             ((counts["freshness"] + 0.5) / (counts["month_items"] + 1)).round(4), classes
-        ),
+        ).where(counts["items"].groupby(classes).transform("max") >= FEWEST_PACED_ITEMS),
         **compute_type_standings(found, classes),
         **{f"class_{name}": counts[name].groupby(classes).transform("median") for name in QUOTED_COUNTS},
+        active_days=counts["active_days"],
+        week_events=counts["week_events"],
+        class_active_days=np.bitwise_count(class_days),
         activity_lag_days=lag_days,
     )
     return activity[is_active]
@@ -85,6 +90,9 @@ def build_inputs(rows: pd.DataFrame) -> Inputs:
         **{f"low_{name}": rows[f"{name}_standing"].clip(upper=0) for name in ("events", "month_events")},
         **{name: rows[name] / 2 for name in rows if name.startswith(TYPE_PREFIX)},
         "pace": rows["pace_standing"],
+        "none_this_week": (rows["week_events"] == 0) * 1.0,
+        "none_since": rows["days_silent"] / rows["class_active_days"],
+        "none_share": 1 - rows["active_days"] / rows["class_active_days"],
         "none_this_month": (rows["month_events"] == 0) * 1.0,
     }
 
@@ -153,7 +161,8 @@ TOPIC = Topic(
     prior={
         TYPE_PREFIX: Prior(0.05),
         "pace": Prior(0.05, mean=-0.04),
-        **dict.fromkeys(("days_silent", "none"), Prior(0.025, mean=0.04)),
+        "none": Prior(0.2, mean=0.04),
+        "days_silent": Prior(0.025, mean=0.04),
         "": Prior(0.025, mean=-0.04),
     },
     wordings=list_wordings,
