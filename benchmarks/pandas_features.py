@@ -14,11 +14,11 @@ from datetime import date
 import numpy as np
 import pandas as pd
 from sqlalchemy import Engine, create_engine, make_url
-
-from studpred.features.cohort import ENROLMENT_KEY, OFFERING_KEY, choose_running
 from studpred.features.early_warning import RECORD_DAYS, assemble, load_examples
 from studpred.features.early_warning_activity import summarise_activity
 from studpred.features.early_warning_work import summarise_work
+
+from studpred.features.cohort import ENROLMENT_KEY, OFFERING_KEY, choose_running
 from studpred.settings import Settings, load_settings
 from studpred.warehouse.database import Database, read_query
 

@@ -50,7 +50,6 @@ WHERE EXISTS (TABLE other) AND term_code = ANY (ARRAY(SELECT DISTINCT term_code 
 
 -- name: create
 -- Who was studying each offering on each night. Every feature query starts from this table.
-DROP TABLE IF EXISTS pg_temp.cohort;
 CREATE TEMPORARY TABLE cohort AS
 SELECT
     (row_number() OVER (ORDER BY term_code, course_code, as_of, student_id) - 1)::int AS row_id,

@@ -4,6 +4,7 @@ SELECT
     EXISTS (
         SELECT FROM reporting.contacts AS contact
         WHERE contact.student_id = scores.student_id AND contact.contact_date BETWEEN term.start_date AND term.end_date
+            AND contact.contact_kind <> 'tried'
     ) AS is_contacted
 FROM model.scores JOIN model.score_runs USING (run_id) JOIN core.terms AS term USING (term_code)
 WHERE family = %(family)s AND term_code = %(term_code)s AND is_published AND as_of <= %(as_of)s

@@ -86,17 +86,12 @@ def _list_columns(cuts: Cuts) -> dict[str, list]:
     }
 
 
-def load_cohort(warehouse: Database, cuts: Cuts) -> pd.DataFrame:
-    """Fills the temporary table `cohort`, which feature queries join, and returns it indexed by `row_id`."""
-    warehouse.execute("features/cohort:create", **_list_columns(cuts))
-    return read_frame(warehouse, "features/cohort:read").set_index("row_id")
-
-
 @contextmanager
 def open_cohort(warehouse: Database, cuts: Cuts) -> Iterator[pd.DataFrame]:
     """The rows, indexed by `row_id`. Queries inside the block can join them, as the table `cohort`."""
     with warehouse.transaction():
-        yield load_cohort(warehouse, cuts)
+        warehouse.execute("features/cohort:create", **_list_columns(cuts))
+        yield read_frame(warehouse, "features/cohort:read").set_index("row_id")
         warehouse.execute("features/cohort:drop")
 
 

@@ -13,7 +13,6 @@ from studpred.models.family import Family, Model
 from studpred.pipeline.gate import Trial
 from studpred.settings import Settings
 from studpred.warehouse.database import Database
-from studpred.warehouse.frames import read_frame
 from studpred.warehouse.store import Version, find_serving, pack_model, promote, read_version
 
 LIBRARIES = ("studpred", "numpy", "pandas", "scikit-learn", "torch")
@@ -42,6 +41,7 @@ def save_version(
     as_of: date,
 ) -> int:
     """With its card. It does not serve until it is promoted."""
+    from studpred.evaluation.audit_groups import load_audit_groups
     from studpred.reporting.model_card import render_model_card
 
     facts = {
@@ -60,7 +60,7 @@ def save_version(
         trial.rows,
         trial.labels,
         trial.predictions,
-        read_frame(warehouse, "models/training:demographics"),
+        load_audit_groups(warehouse, settings),
         facts | records | {"campus": settings.campus.name},
     )
     return warehouse.fetch_value(

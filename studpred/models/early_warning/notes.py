@@ -43,7 +43,5 @@ def write_note(fact: pd.Series, expected: Collection[str]) -> str | None:
     if fact["is_tiny"]:
         sentences.append("The class is too small for a student's standing in it to say much.")
     if unlearned := [source.words for source in SOURCES if fact[f"unlearned_{source.name}"]]:
-        sentences.append(
-            f"Scored without {' or '.join(unlearned)}: earlier terms hold too little to learn from."
-        )
+        sentences.append(f"Scored without {' or '.join(unlearned)}, which the model in use does not read.")
     return " ".join(sentences) or None

@@ -22,7 +22,9 @@ from studpred.models.trees import Arrays
 ABSENCE_VARIANCE, GAIN_VARIANCE = 0.2, 0.3
 # Gains are learned on rows from which each source is taken away with this chance.
 TAKEN_SHARE = 0.4
-GAIN_ROWS = 15_000
+GAIN_ROWS = 12_000
+# Rows from which nothing is taken count for more, so that usual nights keep the risks that the outcomes taught.
+WHOLE_ROW_WEIGHT = 30
 
 
 @dataclass(frozen=True)
@@ -125,7 +127,8 @@ def fit_gains(
     """
     log_odds, _ = whole.apply(design)
     is_taken = random.random(design.is_absent.shape) < TAKEN_SHARE
-    is_taken[::2] = False  # these rows hold the risks where they are when nothing is taken
+    is_whole = np.arange(len(log_odds)) % 3 == 0
+    is_taken[is_whole] = False
     poorer = design.take_away(is_taken)
     sums = np.column_stack([whole.sum_topics(poorer), np.ones(len(log_odds)), design.progress])
     level_inputs = level.build_level_inputs(design.rows, whole.withdrawal_rate[0])
@@ -136,7 +139,7 @@ def fit_gains(
     fitted = fit_logistic(
         by_source.astype("float32"),
         expit(log_odds + offsets),
-        np.ones(len(sums)),
+        np.where(is_whole, WHOLE_ROW_WEIGHT, 1.0),
         means.ravel(),
         variances.repeat(means.shape[1]),
         sums[:, :-2].sum(axis=1) + level_inputs @ whole.curve + offsets,
