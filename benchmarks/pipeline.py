@@ -17,23 +17,17 @@ from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 from typing import NamedTuple
-from unittest.mock import patch
 
 import pandas as pd
 import psutil
 
 from benchmarks.first_load import SAMPLE_ROWS, compare_first_load
-from benchmarks.pandas_features import write_pandas_features
 from benchmarks.support import open_scratch_server, print_markdown
 from studpred.local.airflow import start_airflow
 from studpred.local.campus import SimulatedCampus, simulate
 from studpred.local.postgres import EmbeddedPostgres
-from studpred.models import EARLY_WARNING, MODEL_NAMES, load_family
 from studpred.orchestration import NIGHTLY, TERM_END
-from studpred.pipeline.publish import publish
-from studpred.pipeline.score import score_family
 from studpred.reporting.tables import read_watchlist
-from studpred.settings import load_settings
 from studpred.warehouse.database import Database
 
 TERMS = 4
@@ -138,32 +132,6 @@ class Bench:
         print(costs, file=sys.stderr)
         return costs
 
-    def compare_scoring(self) -> dict[str, float]:
-        """In this process, so start-up is left out on both sides."""
-        as_of, family = self.campus.as_of, load_family(EARLY_WARNING)
-        with patch.dict(os.environ, self.campus.environment), Database(self.url) as warehouse:
-            settings = load_settings()
-
-            def score(*names: str) -> None:
-                for name in names:
-                    score_family(warehouse, settings, name, as_of)
-                publish(warehouse, settings, as_of)
-
-            cases = {
-                "pandas: the early warning's features, and `to_sql`": partial(
-                    write_pandas_features, self.url, self.campus.urls["moodle"], settings, as_of
-                ),
-                "studpred: the same features": lambda: family.load(
-                    warehouse, settings, family.choose_scoring(warehouse, settings, as_of)
-                ),
-                "studpred: those, scored with reasons, and all tables published": partial(
-                    score, EARLY_WARNING
-                ),
-                "studpred: all five models' features, scored and published": partial(score, *MODEL_NAMES),
-            }
-            score(*MODEL_NAMES)  # loads the libraries
-            return {name: measure(work).seconds for name, work in cases.items()}
-
 
 def time_campus(students: int, seed: int, *, with_first_load: bool) -> dict[str, Cost]:
     with open_scratch_server() as server:
@@ -179,9 +147,6 @@ def time_campus(students: int, seed: int, *, with_first_load: bool) -> dict[str,
         bench.move_on()
         dags |= bench.time_dags("DAGs: a night", NIGHTLY)
         costs |= bench.time_steady_night()
-        seconds = pd.Series(bench.compare_scoring())
-        table = pd.DataFrame({"Seconds": seconds, "Times faster": seconds.iloc[0] / seconds})
-        print_markdown(title, table.rename_axis("A night's work"), digits=2)
         return costs | bench.time_readers() | dags
 
 
