@@ -1,5 +1,7 @@
 -- Who is still a student, who has left, who has not been seen, and how past predictions turned out.
 
+-- The larger functions turn off the joins that can use part of a key and filter on the rest, which takes quadratic time.
+
 -- A leaver has no enrolment in a term that begins within this many days of their last term's end.
 CREATE FUNCTION core.return_days() RETURNS integer LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN 300;
 
@@ -49,7 +51,7 @@ END;
 -- no answers until its time for coming back has passed, and the warehouse holds the terms of all that time.
 CREATE FUNCTION core.departures(term_codes text[], as_of date)
 RETURNS TABLE (term_code text, student_id text, has_left boolean)
-LANGUAGE sql STABLE
+LANGUAGE sql STABLE SET enable_nestloop = off SET enable_mergejoin = off SET jit = off
 BEGIN ATOMIC
     WITH closed AS MATERIALIZED (
         SELECT term_code, start_date, end_date, end_date + core.return_days() AS last_date
@@ -98,7 +100,7 @@ END;
 -- classes was online. It does not count in a week with an excused absence, or while a feed that used to see them is down.
 CREATE FUNCTION core.sightings(term_codes text[], as_of date, holidays date[])
 RETURNS TABLE (student_id text, last_seen_date date, unseen_days integer)
-LANGUAGE sql STABLE SET enable_nestloop = off SET jit = off
+LANGUAGE sql STABLE SET enable_nestloop = off SET enable_mergejoin = off SET jit = off
 BEGIN ATOMIC
     WITH taken AS MATERIALIZED (
         SELECT term_code, course_code, student_id,

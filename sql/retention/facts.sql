@@ -1,3 +1,7 @@
+-- name: allow_look_ups
+-- Current students' results are a small part of a long history, and an index finds them.
+SET LOCAL enable_nestloop = on
+
 -- name: career
 -- Each term that each row's student has taken, as it stood on the row's night.
 WITH taken AS (

@@ -12,6 +12,7 @@ from studpred.models.retention.topics import TOPICS
 from studpred.settings import Settings
 from studpred.warehouse.database import Database
 from studpred.warehouse.frames import read_frame
+from studpred.warehouse.planner import join_whole_tables
 
 STUDENT_KEY = ["term_code", "student_id"]
 # What a night is without the limits that training sets.
@@ -43,7 +44,8 @@ def _load_facts(warehouse: Database, settings: Settings, nights: pd.DataFrame, c
             warehouse, settings, read_frame(warehouse, "features/cohort:read").set_index("row_id")
         )
         for topic in TOPICS if len(students.rows) else ():
-            students.rows = add_facts(students.rows, topic.load(students))
+            with join_whole_tables(warehouse):
+                students.rows = add_facts(students.rows, topic.load(students))
         warehouse.execute("features/cohort:drop")
     if students.rows.empty:
         return students.rows

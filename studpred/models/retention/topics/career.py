@@ -25,6 +25,7 @@ TREE_FACTS = {
 
 def load(classes: Classes) -> pd.DataFrame:
     """The facts of all three topics, and those of `stage` that come from the same terms."""
+    classes.warehouse.execute("retention/facts:allow_look_ups")
     terms = classes.read(
         "retention/facts:career",
         begun_terms=classes.warehouse.fetch_value("retention/facts:begun_terms"),
