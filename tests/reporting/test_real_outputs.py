@@ -4,6 +4,7 @@ from tests.reporting.scores import read_everything
 
 # These need an earlier list, or something out of the ordinary.
 MAY_BE_EMPTY = {"week_change", "note", "not_scored_reason", "last_contact_date"}
+MAY_BE_EMPTY |= {f"risk_week_{week}" for week in (3, 6, 9, 12)}
 # These need contacts, or a term that was published and has finished.
 LATER_TABLES = {"contacts", "follow_ups", "outreach_effect", "model_performance", "past_outcomes"}
 
