@@ -6,6 +6,9 @@ import pytest
 
 from studpred.errors import NotEnoughData
 from studpred.models.retention import FAMILY
+from studpred.pipeline.performance import grade_published
+from studpred.pipeline.publish import publish
+from tests.reporting.scores import store_scores
 from tests.support import insert, query
 
 TERMS = {
@@ -116,3 +119,20 @@ def test_only_a_dated_registration_is_seen_ahead_of_its_term(college, settings):
     assert read(date(2020, 12, 20)).query("is_registered == 1").index.tolist() == ["dated"]
     in_spring = read(date(2021, 2, 1))
     assert in_spring.query("is_overdue == 1")["term_code"].to_dict() == {"silent": "autumn"}
+
+
+def test_published_risks_are_graded_once_the_leavers_are_known(college, settings):
+    enrol(college, "autumn", "silent")
+    night, risks = date(2020, 11, 1), dict.fromkeys(STAYERS, 0.1) | {"silent": 0.7}
+    outputs = {
+        (s, None): {"risk": risk, "is_overdue": 0, "reasons": [], "note": None} for s, risk in risks.items()
+    }
+    store_scores(college, "retention", night, outputs, term="autumn")
+    publish(college, settings, night)
+    statement = (
+        "SELECT value FROM reporting.model_performance WHERE family = 'retention' AND measure = 'Brier score'"
+    )
+    grade_published(college, settings, date(2021, 10, 10))
+    assert query(college, statement) == []
+    grade_published(college, settings, CLOSING_DAY)
+    assert query(college, statement) == [(pytest.approx((5 * 0.1**2 + 0.3**2) / 6),)]

@@ -125,3 +125,16 @@ def test_one_command_replays_the_terms_before_go_live(trained_warehouse, campus,
     questions = re.findall(r"```sql\n(.*?)```", guide, flags=re.DOTALL)
     answers = [query(trained_warehouse, question) for question in questions]
     assert len(answers) >= 5 and sum(map(bool, answers)) >= len(answers) - 1
+
+
+def test_with_trees_a_contribution_is_still_the_fall_in_log_odds(
+    campus, campus_settings, campus_warehouse, monkeypatch
+):
+    monkeypatch.setattr("studpred.models.retention.model.TREE_LEAVERS", 10)
+    examples, labels = load_training(campus_warehouse, campus_settings, FAMILY, campus.as_of)
+    model = FAMILY.model.fit(examples, labels, campus_settings)
+    rows = examples.rows[examples.rows["is_still_studying"] == 0]
+    usual = rows.assign(is_registered=0.0, is_overdue=0.0, passed_by_share=0.0)
+    fall = model.compute_log_odds(rows) - model.compute_log_odds(usual)
+    assert model.meta["tree_say"] > 0 and fall.max() > 1
+    assert model.explain(rows)["registration"].to_numpy() == pytest.approx(fall, abs=1e-4)
