@@ -45,10 +45,13 @@ def test_six_students_are_not_enough_history(family, training, settings):
             method.fit(examples.select(own.index), own, settings)
 
 
+def test_training_is_skipped_before_any_term_has_finished(family, changed, settings):
+    assert "skipped" in train_family(changed, settings, family.name, on("T1", 50))
+
+
 def test_the_pipeline_promotes_the_model_and_stores_its_predictions(
     family, model, load_night, changed, settings
 ):
-    assert "skipped" in train_family(changed, settings, family.name, on("T1", 50))
     assert "so the model is used." in train_family(changed, settings, family.name, on("T3", -1))
     score_family(changed, settings, family.name, on("T3", 65))
     stored = dict(query(changed, "SELECT student_id, (outputs ->> 'risk')::float FROM model.scores"))

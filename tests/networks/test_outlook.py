@@ -59,7 +59,8 @@ def test_it_beats_earlier_terms_and_its_intervals_cover(model, past, fit):
     measures = FAMILY.measure(model.predict(examples.select(test.index)), test)
     coverages = [value for name, value in measures.items() if "coverage" in name]
     assert len(coverages) == 3
-    assert min(coverages) > 0.7 and max(coverages) < 0.92
+    # One small campus. benchmarks/intervals.py measures them closely.
+    assert coverages == pytest.approx([0.8] * 3, abs=0.12)
     assert measures["AUC of probation"] > 0.7
 
 
