@@ -38,17 +38,9 @@ CREDITS = [
     "Canvas gradebooks before 2022. Jeremy Grifski, Ohio State University, CC0.",
     "Student performance gradebook. Injadat, Moubayed, Nassif and Shami (2020), Western University, MIT licence.",
 ]
-# These mean something else on every campus.
-LOCAL_INPUTS = (
-    f"activity/{TYPE_PREFIX}",
-    "background/",
-    "classmates/has",
-    "classmates/passes",
-    "classmates/recent",
-    "classmates/size",
-    "credits/",
-    "enrolment/standing",
-)
+# These mean something else on every campus. Of a class as a whole, only how much of it is marked carries over.
+LOCAL_INPUTS = (f"activity/{TYPE_PREFIX}", "background/", "classmates/", "credits/", "enrolment/standing")
+MARKED_SHARE = "classmates/marked_share"
 # The data holds too little on the other topics to say what they take over from a missing source.
 LEARNED_TOPICS = ["missed", "marks", "lateness", "activity"]
 # Gains and weights each depend on the other.
@@ -98,7 +90,9 @@ def load_rows(data: Path) -> pd.DataFrame:
 
 def fit_starter(rows: pd.DataFrame) -> dict:
     """Each campus's own share of failures is an offset, which a new campus's setting then takes the place of."""
-    names = [name for name in build_inputs(rows, TOPICS) if not name.startswith(LOCAL_INPUTS)]
+    names = [name for name in build_inputs(rows, TOPICS) if not name.startswith(LOCAL_INPUTS)] + [
+        MARKED_SHARE
+    ]
     design, shares = Design.build(rows, names), share_out_students(rows)
     priors = [find_prior(name, TOPICS) for name in names]
     means, variances = (

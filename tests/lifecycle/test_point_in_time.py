@@ -8,15 +8,15 @@ from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
 from studpred.errors import NotEnoughData
+from studpred.ingest.datasets import DATASETS
+from studpred.ingest.description import Kind
 from studpred.models import MODEL_NAMES, load_family
 from studpred.warehouse.database import Database
 from tests.support import query
 
-VERSIONED = ("enrolments", "results", "term_averages", "assessments", "extensions", "submissions", "marks")
+VERSIONED = [dataset.name for dataset in DATASETS.values() if dataset.kind is Kind.VERSIONED]
 DATED = {
-    "daily_activity": "event_date",
-    "hourly_swipes": "event_date",
-    "daily_loans": "event_date",
+    **{dataset.table: "event_date" for dataset in DATASETS.values() if dataset.kind is Kind.EVENTS},
     "coverage": "covered_date",
     "survey_answers": "submitted_date",
 }
@@ -31,7 +31,9 @@ def forget_the_future(warehouse, as_of):
         query(warehouse, f"DELETE FROM core.{table} WHERE {column} > %s", as_of)
     query(warehouse, "DELETE FROM core.enrolments WHERE enrolled_date > %s", as_of)
     query(warehouse, "UPDATE core.enrolments SET withdrawn_date = NULL WHERE withdrawn_date > %s", as_of)
-    query(warehouse, "UPDATE core.students SET left_date = NULL WHERE left_date > %s", as_of)
+    query(
+        warehouse, "UPDATE core.students SET left_date = NULL, left_reason = NULL WHERE left_date > %s", as_of
+    )
     query(
         warehouse,
         "DELETE FROM core.profiles WHERE term_code IN (SELECT term_code FROM core.terms WHERE start_date > %s)",

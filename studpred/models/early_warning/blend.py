@@ -7,7 +7,7 @@ from studpred.models.early_warning.design import SOURCE_NAMES, Design
 from studpred.models.trees import Arrays, apply_trees, explain_trees, fit_trees
 
 # From a few classes, trees learn those classes. Their share of the log-odds grows with the offerings seen.
-FEWEST_OFFERINGS, HALF_SHARE_OFFERINGS, LARGEST_SHARE = 40, 60, 0.6
+FEWEST_OFFERINGS, HALF_SHARE_OFFERINGS, LARGEST_SHARE = 40, 60, 0.5
 # They serve only a mix of sources that this share of their rows had, since they cannot drop an input.
 COMMON_MIX = 0.02
 OPTIONS = {"depth": 4, "rounds": 120, "learning_rate": 0.06, "max_features": 0.2, "min_samples_leaf": 150}

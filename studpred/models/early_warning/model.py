@@ -29,6 +29,8 @@ from studpred.settings import Settings
 MIN_STUDENTS = 10
 # The shared weights are fitted on a sample of this size. More rows cost time and memory, and add nothing.
 MAX_ROWS = 100_000
+# A course changes, so a run of it counts half as much as one that began this much later.
+HALF_LIFE_DAYS = 365
 # No student is certain to pass or to fail, and no list should round to 0% or 100%.
 DOUBT = 0.006
 NOTHING_KNOWN = "Nothing is known about this student yet: no activity, coursework or earlier record."
@@ -69,8 +71,11 @@ class EarlyWarning(Model):
     def find_priors(cls, design: Design, rows: pd.DataFrame) -> tuple[Regression, np.ndarray]:
         """Where each weight starts from, and its variance."""
         topics = list_topics(rows)
-        variances = [find_prior(name, topics).variance for name in design.names]
-        return Regression.restore(*read_starter(), design), np.array(variances)
+        variances, means = np.array([find_prior(name, topics) for name in design.names]).T
+        start = Regression.restore(*read_starter(), design)
+        is_shipped = np.isin(design.names, read_starter()[1]["inputs"])
+        weights = np.where(is_shipped, start.weights, means)
+        return replace(start, weights=weights), variances
 
     @classmethod
     def fit_trees(
@@ -88,7 +93,7 @@ class EarlyWarning(Model):
             )
         by_course = students.groupby("course_code")["is_at_risk"].agg(["size", "nunique"])
         courses = list(by_course.index[(by_course["size"] >= MIN_STUDENTS) & (by_course["nunique"] == 2)])
-        is_at_risk, shares = labels["is_at_risk"].to_numpy(), share_out_students(rows)
+        is_at_risk, shares = labels["is_at_risk"].to_numpy(), share_out_students(rows) * favour_recent(rows)
         seed = settings.training.seed
         random = np.random.default_rng(seed)
         sample = np.sort(random.permutation(len(rows))[:MAX_ROWS])
@@ -187,6 +192,14 @@ class SimpleWarning(EarlyWarning):
 
     def describe_basis(self, rows: pd.DataFrame) -> pd.Series:
         return pd.Series("A baseline: missed work, marks, recent activity and earlier results", rows.index)
+
+
+def favour_recent(rows: pd.DataFrame) -> np.ndarray:
+    """Weights whose mean is 1."""
+    starts = rows["as_of"] - pd.to_timedelta(rows["day"], "D")
+    age_days = (starts.groupby(rows["course_code"]).transform("max") - starts).dt.days.to_numpy("float32")
+    weights = 0.5 ** (age_days / HALF_LIFE_DAYS)
+    return weights / weights.mean()
 
 
 def share_out_students(rows: pd.DataFrame) -> np.ndarray:

@@ -18,10 +18,10 @@ NAMES = (
     "signals",
     "swipes",
     "elsewhere",
-    "classmates",
     "background",
     "credits",
     "enrolment",
+    "classmates",
 )
 TOPICS: tuple[Topic, ...] = tuple(import_module(f"{__name__}.{name}").TOPIC for name in NAMES)
 SOURCES = tuple(dict.fromkeys(topic.needs for topic in TOPICS if topic.needs))

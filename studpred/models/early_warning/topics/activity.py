@@ -161,7 +161,7 @@ TOPIC = Topic(
     prior={
         TYPE_PREFIX: Prior(0.05),
         "pace": Prior(0.05, mean=-0.04),
-        "none": Prior(0.2, mean=0.04),
+        "none": Prior(0.5, mean=0.04),
         "days_silent": Prior(0.025, mean=0.04),
         "": Prior(0.025, mean=-0.04),
     },

@@ -6,10 +6,13 @@ import pandas as pd
 from studpred.models.early_warning.topic import Classes, Inputs, Prior, Topic
 from studpred.models.early_warning.topics import record
 
-RECORD_INPUTS = ["has_record", "passes", "recent_failures", "recent_margin", "recent_lead"]
+RECORD_INPUTS = [
+    *("has_record", "has_gap", "passes", "failures"),
+    *("recent_failures", "recent_margin", "recent_lead", "last_failures", "last_margin"),
+]
 # Counted as this many more classmates with no record, so that a small class's means stay near 0.
 STEADYING_STUDENTS = 5
-USUAL_SIZE = 25
+USUAL_SIZE, USUAL_COURSES = 25, 4
 
 
 def load(classes: Classes) -> pd.DataFrame:
@@ -27,8 +30,9 @@ def load(classes: Classes) -> pd.DataFrame:
 def build_inputs(rows: pd.DataFrame) -> Inputs:
     return {
         **{name: rows[f"classmates_{name}"] for name in (*RECORD_INPUTS, "marked_share")},
+        "courses": np.log(rows["class_course_count"] / USUAL_COURSES),
         "size": np.log(rows["class_size"] / USUAL_SIZE).clip(-2, 1) / 3,
     }
 
 
-TOPIC = Topic(name="classmates", load=load, build_inputs=build_inputs, prior={"": Prior(0.1)})
+TOPIC = Topic(name="classmates", load=load, build_inputs=build_inputs, prior={"": Prior(0.2)})
