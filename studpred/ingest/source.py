@@ -34,7 +34,7 @@ def find_answer(error: BaseException | None) -> str:
     """The server's words behind a failure, for someone at a terminal only."""
     while error and not isinstance(error, SourceError):
         error = error.__cause__
-    return error.answer if error else ""
+    return error.answer if isinstance(error, SourceError) else ""
 
 
 def name_condition(error: psycopg2.Error) -> str:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from datetime import date
 from statistics import median
 
-COMPARABLE_DAYS = 5
+FEWEST_COMPARABLE, COMPARABLE_DAYS = 3, 5
 # Where fewer events than this are expected, chance could explain a silence, so several days are judged as one.
 FEWEST_EXPECTED = 50
 
@@ -26,6 +26,12 @@ class Outage:
     last_teaching_date: date = date.min
     is_over: bool = False
 
+    def extend(self, later: "Outage") -> None:
+        self.days += later.days
+        self.events += later.events
+        self.expected += later.expected
+        self.last_teaching_date = later.last_teaching_date
+
 
 def find_outages(
     days: Sequence[date],
@@ -35,45 +41,75 @@ def find_outages(
     min_share: float,
 ) -> list[Outage]:
     """`days` are consecutive, and `enrolments` has the teaching days only."""
-    active_days, sound_days = defaultdict(list), defaultdict[int, list[date]](list)
+    feed = _Feed(days, events, enrolments, min_share)
     for day in days:
-        if enrolments.get(day) and events.get(day):
-            active_days[day.weekday()].append(day)
-    outages: list[Outage] = []
-    batch = Outage([], 0, 0)
-    for day in days:
-        count, size = events.get(day, 0), enrolments.get(day, 0)
-        outage = outages[-1] if outages and not outages[-1].is_over else None
-        if day in quiet_days or not size:
-            if outage and count and not size:
-                outage.is_over = count >= min_share * outage.expected / len(outage.days) or not outage.events
-            if outage and not outage.is_over and day not in quiet_days:
-                outage.days.append(day)
-            if size and count:  # a lasting fall, once accepted, becomes the norm, but silence never does
-                sound_days[day.weekday()].append(day)
-            continue
-        # The feed's first weeks have nothing before them to be compared with.
-        earlier = sound_days[day.weekday()][-COMPARABLE_DAYS:]
-        comparable = earlier if len(earlier) > 2 else active_days[day.weekday()][: 2 * COMPARABLE_DAYS]
-        batch.days.append(day)
-        batch.last_teaching_date = day
-        batch.events += count
-        batch.expected += median(
-            [events.get(other, 0) * min(1, size / enrolments[other]) for other in comparable] or [0]
-        )
-        if batch.events >= min_share * batch.expected and (batch.events or not (outage or batch.expected)):
-            for sound in batch.days:
-                sound_days[sound.weekday()].append(sound)
+        if not enrolments.get(day):
+            feed.pass_day_off(day, is_accepted=day in quiet_days)
+        elif day not in quiet_days:
+            feed.judge_teaching_day(day)
+        elif events.get(day):  # a lasting fall, once accepted, becomes the norm, but silence never does
+            feed.sound_days[day.weekday()].append(day)
+    return feed.outages
+
+
+class _Feed:
+    """What is known of a feed, as its days are gone through in order."""
+
+    def __init__(
+        self,
+        days: Sequence[date],
+        events: Mapping[date, int],
+        enrolments: Mapping[date, int],
+        min_share: float,
+    ) -> None:
+        self.events, self.enrolments, self.min_share = events, enrolments, min_share
+        self.outages: list[Outage] = []
+        # The teaching days that have not been judged yet, because too few events were expected of them.
+        self.waiting = Outage([], 0, 0)
+        # Both by weekday: the teaching days that have passed so far, and all that have any events.
+        self.sound_days: defaultdict[int, list[date]] = defaultdict(list)
+        self.active_days: defaultdict[int, list[date]] = defaultdict(list)
+        for day in days:
+            if enrolments.get(day) and events.get(day):
+                self.active_days[day.weekday()].append(day)
+
+    @property
+    def ongoing(self) -> Outage | None:
+        return self.outages[-1] if self.outages and not self.outages[-1].is_over else None
+
+    def pass_day_off(self, day: date, *, is_accepted: bool) -> None:
+        """A day without teaching starts no outage. It ends one if the feed is back, and else prolongs it."""
+        outage, count = self.ongoing, self.events.get(day, 0)
+        if not outage:
+            return
+        usual = outage.expected / len(outage.days)
+        outage.is_over = count > 0 and (count >= self.min_share * usual or not outage.events)
+        if not outage.is_over and not is_accepted:
+            outage.days.append(day)
+
+    def judge_teaching_day(self, day: date) -> None:
+        waiting, outage = self.waiting, self.ongoing
+        waiting.extend(Outage([day], self.events.get(day, 0), self._expect(day), day))
+        is_enough = waiting.events >= self.min_share * waiting.expected
+        # Silence is sound only where nothing was expected, and it never ends an outage.
+        is_silence_sound = not waiting.expected and not outage
+        if is_enough and (waiting.events or is_silence_sound):
+            for sound in waiting.days:
+                self.sound_days[sound.weekday()].append(sound)
             if outage:
                 outage.is_over = True
         elif outage:
-            outage.days += batch.days
-            outage.last_teaching_date = day
-            outage.events += batch.events
-            outage.expected += batch.expected
-        elif batch.expected >= FEWEST_EXPECTED and min_share:
-            outages.append(batch)
+            outage.extend(waiting)
+        elif waiting.expected >= FEWEST_EXPECTED and self.min_share:
+            self.outages.append(waiting)
         else:
-            continue
-        batch = Outage([], 0, 0)
-    return outages
+            return
+        self.waiting = Outage([], 0, 0)
+
+    def _expect(self, day: date) -> float:
+        comparable = self.sound_days[day.weekday()][-COMPARABLE_DAYS:]
+        if len(comparable) < FEWEST_COMPARABLE:  # the feed's first weeks are compared with those that follow
+            comparable = self.active_days[day.weekday()][: 2 * COMPARABLE_DAYS]
+        size = self.enrolments[day]
+        scaled = [self.events.get(other, 0) * min(1, size / self.enrolments[other]) for other in comparable]
+        return median(scaled or [0])
