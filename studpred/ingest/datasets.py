@@ -21,11 +21,13 @@ NOT_IN_FUTURE = Rule("it is dated in the future", "fact.event_date <= setting.la
 OLD_EVENTS = Expiry("events", "fact.event_date < setting.first_kept_date")
 
 
-def _refuse_fractions(score: str, group: str, pass_marks: str) -> Rule:
-    """Taken as a percentage, 0.62 would fail a student who passed."""
+def _refuse_fractions(score: str, group: str, pass_marks: str, stated_outcome: str = "NULL") -> Rule:
+    """Taken as a percentage, 0.62 would fail a student who passed. In a class that all failed, it may be one."""
+    value, in_group = f"given.{score}", f"OVER (PARTITION BY {group})"
     return Rule(
         f"{score} is a fraction of 1, but grades and pass marks are out of 100",
-        f"NOT (given.{score} > 0 AND max(given.{score}) OVER (PARTITION BY {group}) <= 1 "
+        f"NOT ({value} > 0 AND max({value}) {in_group} <= 1 "
+        f"AND bool_or({value} > 0 AND {value} < 1 AND {stated_outcome} IS DISTINCT FROM 'failed') {in_group} "
         f"AND coalesce({pass_marks}, setting.lowest_passing_score, 100) > 1)",
     )
 
@@ -183,7 +185,10 @@ _DATASETS = (
         rules=(
             Rule("grade is not among the grades in [grading]", "fact.outcome IS NOT NULL"),
             _refuse_fractions(
-                "score", "given.term_code, given.course_code", "offering.pass_mark, setting.pass_mark"
+                "score",
+                "given.term_code, given.course_code",
+                "offering.pass_mark, setting.pass_mark",
+                "coalesce(given.outcome, coded.outcome)",
             ),
         ),
         is_substantial="held.outcome <> 'pending'",

@@ -103,6 +103,8 @@ def test_results_given_as_fractions_are_named_and_not_loaded(college):
     with pytest.raises(HeldBack, match="fraction"):
         college.load()
 
-    college.run("UPDATE results SET score = 62 WHERE student_id <> 's1'")
+    # One such score among percentages is one of them, and so is a class's best of 1.
+    college.run("UPDATE results SET score = CASE course_code WHEN 'ART' THEN 62 ELSE 1 END")
+    college.run("UPDATE results SET score = 0.62 WHERE (course_code, student_id) = ('ART', 's1')")
     college.load()
     assert college.read("SELECT count(*) FROM core.results") == [80]

@@ -11,6 +11,7 @@ from studpred.models import load_family
 from studpred.models.fig.library import digest_students
 from studpred.pipeline import privacy
 from studpred.pipeline.examples import load_training
+from studpred.pipeline.identity import merge_student
 from studpred.pipeline.ingest import ingest, load_frames
 from studpred.pipeline.train import train_family
 from studpred.warehouse import store
@@ -18,8 +19,20 @@ from tests.support import insert, query, read_predictions, run_night
 
 
 @pytest.fixture
-def student(trained_warehouse):
+def student(trained_warehouse, campus, campus_settings):
     """Someone who is scored tonight, is a past case of `fig`, and has a card."""
+    # The gate may have preferred the baseline, which keeps no cases.
+    fig = load_family("fig")
+    model = fig.model.fit(
+        *load_training(trained_warehouse, campus_settings, fig, campus.as_of), campus_settings
+    )
+    query(
+        trained_warehouse,
+        """INSERT INTO model.versions (family, method, is_baseline, as_of, payload, payload_sha256)
+        VALUES ('fig', 'cases', false, %s, %s, %s)""",
+        campus.as_of,
+        *map(store.pack_model(model.arrays, model.meta).get, ("payload", "payload_sha256")),
+    )
     (found,) = query(
         trained_warehouse,
         """SELECT student_id, full_name FROM core.students
@@ -88,6 +101,17 @@ def test_erasure_is_complete_and_no_extract_undoes_it(
     assert "already" in privacy.erase(trained_warehouse, student)
 
 
+def test_erasing_a_new_id_reaches_what_models_hold_under_the_old_one(trained_warehouse, student):
+    merge_student(trained_warehouse, student, "renumbered")
+    assert find_mentions(trained_warehouse, student) <= {
+        "a stored model",
+        "core.former_ids",
+        "quarantine.rows",
+    }
+    privacy.erase(trained_warehouse, "renumbered")
+    assert not find_mentions(trained_warehouse, student) | find_mentions(trained_warehouse, "renumbered")
+
+
 def test_someone_who_opts_out_is_neither_scored_nor_learned_from(
     trained_warehouse, campus, campus_settings, student
 ):
@@ -118,6 +142,7 @@ def test_quarantine_follows_a_card_between_holders(warehouse):
         warehouse, "core.identities", [card | {"student_id": s, "valid_from": d} for s, d in holders.items()]
     )
     swipe = {"source": "cards", "dataset": "swipes", "as_of": "2024-07-01", "reason": "?", "student_id": "77"}
+    swipe["id_system"] = "cards"
     days = ["2024-03-01", "2024-06-02"]
     insert(
         warehouse,
