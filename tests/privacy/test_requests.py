@@ -103,11 +103,8 @@ def test_erasure_is_complete_and_no_extract_undoes_it(
 
 def test_erasing_a_new_id_reaches_what_models_hold_under_the_old_one(trained_warehouse, student):
     merge_student(trained_warehouse, student, "renumbered")
-    assert find_mentions(trained_warehouse, student) <= {
-        "a stored model",
-        "core.former_ids",
-        "quarantine.rows",
-    }
+    left = find_mentions(trained_warehouse, student) - {"quarantine.rows"}
+    assert left == {"a stored model", "core.former_ids", "core.students"}  # their address holds the old id
     privacy.erase(trained_warehouse, "renumbered")
     assert not find_mentions(trained_warehouse, student) | find_mentions(trained_warehouse, "renumbered")
 
