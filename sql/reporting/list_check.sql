@@ -43,6 +43,10 @@ SELECT
     count(*) FILTER (WHERE tonight.risk IS NULL) AS unscored_count,
     avg(shown.risk) FILTER (WHERE tonight.risk IS NOT NULL) AS shown_risk, avg(tonight.risk) AS risk,
     stddev_pop(tonight.risk - shown.risk) AS spread,
+    avg(((term_code, course_code) IN (
+        SELECT term_code, course_code FROM core.assessments_as_of(%(as_of)s)
+        WHERE due_date BETWEEN %(first_due_date)s AND %(last_due_date)s
+    ))::int)::float8 AS deadline_share,
     bool_or(model_version <> %(version_id)s) AS has_new_model
 FROM publishing.course_risk AS shown
 JOIN cohort USING (term_code, course_code, student_id)

@@ -7,7 +7,7 @@ flagged and the unflagged both drift to the middle. Those two groups are what is
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from math import sqrt
 from typing import Any
 
@@ -22,6 +22,8 @@ SIZE_SHARE, SIZE_SHARE_EACH_NIGHT = 0.1, 0.005
 SETTLING_DAYS, SETTLING_SHARE = 21, 0.05
 # How far a group's average risk may move in a night, beyond this many standard errors.
 RISK_SHIFT, RISK_SHIFT_EACH_NIGHT, STANDARD_ERRORS = 0.05, 0.005, 3
+# A whole class may do worse than expected at a deadline, which shows in the scores for this many days.
+DEADLINE_SHIFT, DEADLINE_DAYS = 0.05, 2
 UNSCORED_SHARE = 0.25
 
 
@@ -44,7 +46,8 @@ def measure_changes(warehouse: Database, as_of: date, run: Any) -> list[Change]:
     last, sources = lists[0], dict(warehouse.fetch("reporting/list_check:sources"))
     # Once a list is held back, neither waiting nor some other event lets the same fault through.
     is_held = last.first_held_date is not None
-    further_nights = max((min(last.first_held_date or as_of, as_of) - last.as_of).days - 1, 0)
+    judged_date = min(last.first_held_date or as_of, as_of)
+    further_nights = max((judged_date - last.as_of).days - 1, 0)
     have_sources_changed = not is_held and last.sound_sources != _list_sound(sources)
     may_grow = have_sources_changed or (last.has_new_import and not is_held)
 
@@ -52,6 +55,9 @@ def measure_changes(warehouse: Database, as_of: date, run: Any) -> list[Change]:
     if run and not have_sources_changed:
         groups = warehouse.fetch(
             "reporting/list_check:risks",
+            as_of=as_of,
+            first_due_date=last.as_of - timedelta(days=DEADLINE_DAYS - 1),
+            last_due_date=judged_date,
             run_id=run.run_id,
             version_id=run.version_id,
             is_a_source_down=not is_held and not all(sources.values()),
@@ -125,8 +131,9 @@ def _measure_risks(groups: list[Any], further_nights: int) -> Iterator[Change]:
         if group.risk is not None:
             # A student's courses move together, so it is students who count.
             noise = STANDARD_ERRORS * group.spread / sqrt(group.student_count)
+            by_calendar = RISK_SHIFT_EACH_NIGHT * further_nights + DEADLINE_SHIFT * group.deadline_share
             yield Change(
                 group.risk - group.shown_risk,
-                RISK_SHIFT + RISK_SHIFT_EACH_NIGHT * further_nights + noise,
+                RISK_SHIFT + by_calendar + noise,
                 f"the average risk of {enrolments} went from {group.shown_risk:.0%} to {group.risk:.0%}",
             )

@@ -17,6 +17,7 @@ from studpred.pipeline.train import train_family
 from studpred.settings import load_settings
 from tests.reporting.scores import (
     NIGHT,
+    TERM,
     add_load,
     add_version,
     enrol,
@@ -26,7 +27,7 @@ from tests.reporting.scores import (
     read_everything,
     store_risks,
 )
-from tests.support import query
+from tests.support import insert, query
 
 RISKS = {f"s{number:03}": float(risk) for number, risk in enumerate(np.random.default_rng(0).beta(1, 3, 200))}
 RAISED = {student: min(risk + 0.15, 1) for student, risk in RISKS.items()}
@@ -101,6 +102,15 @@ def test_an_outage_and_its_end_explain_a_jump(listed):
     for day, status, risks in [(1, "failed", RAISED), (2, "loaded", RISKS)]:
         add_load(listed, "moodle", on_day(day), status)
         assert publish_risks(listed, on_day(day), risks).startswith("Published 200")
+
+
+def test_a_deadline_explains_a_small_jump(listed):
+    risks = {student: risk + 0.08 for student, risk in RISKS.items()}
+    with pytest.raises(HeldBack):
+        publish_risks(listed, on_day(1), risks)
+    essay = {"term_code": TERM, "course_code": "MATH", "assessment_id": "essay", "due_date": NIGHT}
+    insert(listed, "core.assessments", [essay | {"known_from": on_day(-30)}])
+    assert publish_risks(listed, on_day(1), risks).startswith("Published 200")
 
 
 def test_a_new_model_explains_a_jump(listed, settings):
