@@ -13,7 +13,8 @@ from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-ENROLMENT = ["term_code", "course_code", "student_id"]
+OFFERING = ["term_code", "course_code"]
+ENROLMENT = [*OFFERING, "student_id"]
 KEY = [*ENROLMENT, "day"]
 LOGISTIC, BOOSTED = "Logistic regression", "Boosted trees"
 RECENT_DAYS = 14
@@ -64,7 +65,12 @@ def build_table(campus: dict[str, pd.DataFrame], day: int) -> pd.DataFrame:
         table["other_marks"] = (by_student.transform("sum") - table["mark_mean"].fillna(0)) / others.where(
             others > 0
         )
-        table["mark_count"] = table["mark_count"].fillna(0)
+        # As a gradebook's running total has it: by weight, with a zero for what classmates have a mark for.
+        pieces = marks.drop_duplicates([*OFFERING, "assessment_id"]).groupby(OFFERING)["weight"].agg(["size", "sum"])
+        pieces = table[[]].join(pieces, on=OFFERING)
+        points = marks.assign(points=marks["weight"] * marks["score"] / marks["max_score"]).groupby(ENROLMENT)
+        table["running_total"] = points["points"].sum().reindex(table.index, fill_value=0) / pieces["sum"]
+        table["missing_marks"] = pieces["size"] - table.pop("mark_count").fillna(0)
     return table.join(summarise_records(campus["results"]), on=["term_code", "student_id"])
 
 
@@ -95,8 +101,8 @@ def predict_baselines(folder: Path, term_codes: list[str], days: list[int]) -> p
             SimpleImputer(add_indicator=True), StandardScaler(), LogisticRegression(max_iter=1000)
         ),
         BOOSTED: GridSearchCV(
-            HistGradientBoostingClassifier(learning_rate=0.05, early_stopping=False, random_state=0),
-            {"max_depth": [2, 3], "max_iter": [40, 120]},
+            HistGradientBoostingClassifier(learning_rate=0.05, min_samples_leaf=10, early_stopping=False, random_state=0),
+            {"max_depth": [1, 2, 3], "max_iter": [40, 120]},
             scoring="neg_log_loss",
             cv=StratifiedKFold(3, shuffle=True, random_state=0),
         ),

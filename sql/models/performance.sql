@@ -13,7 +13,9 @@ WHERE family = %(family)s AND term_code = %(term_code)s AND is_published AND as_
 DELETE FROM model.performance WHERE family = %(family)s AND term_code = %(term_code)s
 
 -- name: recent_terms
-SELECT term_code FROM core.terms
+-- A year-long course ends long after the term that it is filed under.
+SELECT term_code, greatest(end_date, (SELECT max(end_date) FROM core.offerings WHERE term_code = terms.term_code)) AS last_date
+FROM core.terms
 WHERE end_date <= %(as_of)s
     AND NOT EXISTS (SELECT FROM model.performance WHERE term_code = terms.term_code AND as_of > %(as_of)s)
     -- Whether a student came back is known only the best part of a year later.

@@ -23,9 +23,9 @@ def grade_published(warehouse: Database, settings: Settings, as_of: date) -> str
     """Recent terms are graded afresh each time, since late results change the picture."""
     graded = set()
     with warehouse.lock("grade"):
-        terms = [term.term_code for term in warehouse.fetch("models/performance:recent_terms", as_of=as_of)]
+        terms = warehouse.fetch("models/performance:recent_terms", as_of=as_of)
         for name in MODEL_NAMES:
-            for term_code in terms:
+            for term_code, last_date in terms:
                 where = {"family": name, "term_code": term_code}
                 published = read_frame(warehouse, "models/performance:published", **where, as_of=as_of)
                 # The survey's predictions are for groups, and are published beside what was observed.
@@ -33,6 +33,10 @@ def grade_published(warehouse: Database, settings: Settings, as_of: date) -> str
                     continue
                 family = load_family(name)
                 labels = match_labels(published, family.load_labels(warehouse, settings, as_of), family)
+                # The first results to come are no fair sample, so it waits as training does.
+                is_overdue = (as_of - last_date).days >= settings.training.results_deadline_days
+                if len(labels) < settings.training.results_share * len(published) and not is_overdue:
+                    continue
                 if grades := list(_measure_groups(family, published.loc[labels.index], labels)):
                     graded.add(term_code)
                     with warehouse.transaction():

@@ -133,6 +133,27 @@ def test_published_predictions_are_graded_with_contacts_apart(campus_warehouse, 
     assert values["all"] == pytest.approx(expected, abs=0.001)
 
 
+def test_a_term_is_graded_only_once_its_year_long_courses_have_ended(
+    campus_warehouse, campus, campus_settings
+):
+    term = campus.terms[2]
+    night = term.start_date + timedelta(days=40)
+    score_family(campus_warehouse, campus_settings, EARLY_WARNING, night)
+    publish(campus_warehouse, campus_settings, night)
+    query(
+        campus_warehouse,
+        """UPDATE core.offerings SET end_date = %s WHERE term_code = %s
+            AND course_code > (SELECT min(course_code) FROM core.offerings WHERE term_code = %s)""",
+        campus.as_of,
+        term.code,
+        term.code,
+    )
+    assert "No published" in grade_published(
+        campus_warehouse, campus_settings, campus.as_of - timedelta(days=1)
+    )
+    assert term.code in grade_published(campus_warehouse, campus_settings, campus.as_of)
+
+
 def test_a_backtest_never_sees_its_terms_results(campus_warehouse, campus, campus_settings):
     term_code = campus.terms[2].code
     first = backtest(campus_warehouse, campus_settings, EARLY_WARNING, [term_code], [30])

@@ -30,7 +30,7 @@ MIN_STUDENTS = 10
 # The shared weights are fitted on a sample of this size. More rows cost time and memory, and add nothing.
 MAX_ROWS = 100_000
 # A course changes, so a run of it counts half as much as one that began this much later.
-HALF_LIFE_DAYS = 365
+HALF_LIFE_DAYS = 270
 # No student is certain to pass or to fail, and no list should round to 0% or 100%.
 DOUBT = 0.006
 NOTHING_KNOWN = "Nothing is known about this student yet: no activity, coursework or earlier record."
