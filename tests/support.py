@@ -3,7 +3,7 @@
 import pandas as pd
 from psycopg2.extras import NamedTupleCursor
 
-from studpred.models import MODEL_NAMES
+from studpred.models import FAMILY_TITLES
 from studpred.warehouse.frames import write_frame
 
 
@@ -24,7 +24,7 @@ def run_night(warehouse, settings, as_of):
     from studpred.pipeline.publish import publish
     from studpred.pipeline.score import score_family
 
-    return [score_family(warehouse, settings, name, as_of) for name in MODEL_NAMES] + [
+    return [score_family(warehouse, settings, name, as_of) for name in FAMILY_TITLES] + [
         publish(warehouse, settings, as_of)
     ]
 
