@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 
 from studpred.models.trees import Arrays
 
@@ -30,8 +31,16 @@ def split_model(
         prefix = f"{number}."
         own = {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
         own |= {"gains": np.zeros((0, 0)), "absence_levels": np.zeros((0, 2))}
-        yield (
-            chosen == number,
-            own,
-            {"inputs": inputs, "courses": meta["courses"], "topics": [], "sources": []},
-        )
+        names = {"inputs": inputs, "courses": meta["courses"], "signals": meta["signals"]}
+        yield chosen == number, own, names | {"topics": [], "sources": []}
+
+
+def apply_signals(
+    arrays: Arrays, meta: dict[str, Any], rows: pd.DataFrame, log_odds: np.ndarray
+) -> np.ndarray:
+    """Adds the part of the other families' risks that the regression did not foresee. A missing one adds nothing."""
+    if not meta.get("signals"):
+        return log_odds
+    intercepts, slopes, weights = arrays["signals"]
+    signals = logit(rows.reindex(columns=meta["signals"]).to_numpy(float).clip(0.01, 0.99))
+    return log_odds + np.nan_to_num(signals - intercepts - slopes * log_odds[:, None]) @ weights
