@@ -66,7 +66,11 @@ def build_table(campus: dict[str, pd.DataFrame], day: int) -> pd.DataFrame:
             others > 0
         )
         # As a gradebook's running total has it: by weight, with a zero for what classmates have a mark for.
-        pieces = marks.drop_duplicates([*OFFERING, "assessment_id"]).groupby(OFFERING)["weight"].agg(["size", "sum"])
+        pieces = (
+            marks.drop_duplicates([*OFFERING, "assessment_id"])
+            .groupby(OFFERING)["weight"]
+            .agg(["size", "sum"])
+        )
         pieces = table[[]].join(pieces, on=OFFERING)
         points = marks.assign(points=marks["weight"] * marks["score"] / marks["max_score"]).groupby(ENROLMENT)
         table["running_total"] = points["points"].sum().reindex(table.index, fill_value=0) / pieces["sum"]
@@ -101,7 +105,9 @@ def predict_baselines(folder: Path, term_codes: list[str], days: list[int]) -> p
             SimpleImputer(add_indicator=True), StandardScaler(), LogisticRegression(max_iter=1000)
         ),
         BOOSTED: GridSearchCV(
-            HistGradientBoostingClassifier(learning_rate=0.05, min_samples_leaf=10, early_stopping=False, random_state=0),
+            HistGradientBoostingClassifier(
+                learning_rate=0.05, min_samples_leaf=10, early_stopping=False, random_state=0
+            ),
             {"max_depth": [1, 2, 3], "max_iter": [40, 120]},
             scoring="neg_log_loss",
             cv=StratifiedKFold(3, shuffle=True, random_state=0),

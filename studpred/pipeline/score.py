@@ -9,6 +9,7 @@ from studpred.features.cohort import ENROLMENT_KEY
 from studpred.models import load_family
 from studpred.models.family import Family
 from studpred.pipeline.drift import check_drift
+from studpred.pipeline.first_release import attach_signals
 from studpred.pipeline.ingest import find_unsound_datasets
 from studpred.pipeline.journal import recorded
 from studpred.pipeline.versions import restore_model, serve_starter
@@ -41,6 +42,7 @@ def score_family(warehouse: Database, settings: Settings, name: str, as_of: date
                 examples = family.load(warehouse, settings, cuts)
                 if examples.rows.empty:
                     raise NotEnoughData(f"there was nobody to score on {as_of}.")
+                examples = attach_signals(warehouse, settings, version_id, cuts, examples)
             report = model.report(examples)
         except NotEnoughData as shortage:
             return f"{name}: skipped: {shortage}"

@@ -18,7 +18,9 @@ class Moodle(Connection):
     # For so long after its end an offering is read every night. After that, only when its grades change.
     settle_days: int = Field(default=120, ge=0)
     # What the attendance plugin's statuses mean, by description, where neither their words nor their points tell.
-    attendance_statuses: dict[str, Literal["present", "late", "absent", "excused"]] = {}
+    attendance_statuses: dict[str, Literal["present", "late", "absent", "excused"]] = Field(
+        default_factory=dict
+    )
 
     @field_validator("course_pattern")
     @classmethod

@@ -14,7 +14,7 @@ from tests.support import query
 pytestmark = pytest.mark.slow
 
 # By how much each output may move: on average, and at most. Moodle's log now yields more kinds of event, which the
-# families that read activity see. The early warning also goes without its small correction from the term outlook.
+# families that read activity see.
 ALLOWED_CHANGES = {
     "transfer": {"risk": (0.015, 0.15)},
     "fig": {"risk": (0.001, 0.001), "probability": (0.001, 0.001)},
@@ -197,13 +197,13 @@ def test_models_score_as_they_did(old, server, next_night, family):
     assert_alike(server.build_url("first_release_later"), next_night, family, old.next_night)
 
 
-def test_the_same_facts_give_the_networks_the_same_scores(old, server, create_database, studpred):
+def test_the_same_facts_give_the_same_scores(old, server, create_database, studpred):
     """So what moves on the next night comes from the new events, and not from how the models are read."""
     later, url = server.build_url("first_release_later"), create_database("first_release_later")
     fetch(url, "TRUNCATE model.scores")
     studpred(url, "migrate")
     studpred(url, "score", "--as-of", old.next_night)
-    for family, output in (("transfer", "risk"), ("dapamt", "probation_risk"), ("dapamt", "average")):
+    for family, output in (("early_warning", "risk"), ("transfer", "risk"), ("dapamt", "average")):
         expected, found = (read_outputs(each, family, old.next_night)[output] for each in (later, url))
         assert found.to_dict() == pytest.approx(expected.to_dict(), abs=1e-3)
 

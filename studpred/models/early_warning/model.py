@@ -134,7 +134,8 @@ class EarlyWarning(Model):
         withdrawal_share = find_withdrawal_share(self.arrays, design, parts, courses)
         blend_in(self.arrays, self.meta.get("mixes", []), design, log_odds, parts if by_topic else None)
         effects, own_parts = apply_courses(self.arrays, design, courses)
-        risk = DOUBT + (1 - 2 * DOUBT) * expit(log_odds + effects)
+        log_odds = first_release.apply_signals(self.arrays, self.meta, rows, log_odds + effects)
+        risk = DOUBT + (1 - 2 * DOUBT) * expit(log_odds)
         outputs = pd.DataFrame(
             {"risk": risk, "withdrawal_risk": risk * withdrawal_share}, rows.index, dtype=float
         )
