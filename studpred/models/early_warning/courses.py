@@ -10,7 +10,7 @@ from studpred.models.trees import Arrays
 
 # A course with this many past students gets weights of its own, held close to the shared ones.
 OWN_WEIGHT_STUDENTS = 200
-OWN_WEIGHT_VARIANCE = 0.004
+OWN_WEIGHT_VARIANCE = 0.006
 
 
 def fit_courses(

@@ -163,7 +163,7 @@ TOPIC = Topic(
         "pace": Prior(0.05, mean=-0.04),
         "none": Prior(0.5, mean=0.04),
         "days_silent": Prior(0.025, mean=0.04),
-        "": Prior(0.017, mean=-0.04),
+        "": Prior(0.015, mean=-0.04),
     },
     wordings=list_wordings,
     watched={
