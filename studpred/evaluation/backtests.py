@@ -31,7 +31,8 @@ def compare_risks(rows: pd.DataFrame) -> dict[str, dict[str, Interval]]:
     for name, measure in MEASURES.items():
         values = {}
         for side, column in sides.items():
-            average = partial(_average_days, measure, *rows[[column, "is_at_risk", "day"]].to_numpy(float).T)
+            risk, is_at_risk, days = rows[[column, "is_at_risk", "day"]].to_numpy(float).T
+            average = partial(_average_days, measure, risk, is_at_risk, days)
             # No row is in group -1, so the first figure is of them all.
             values[side] = np.array([average(groups != group) for group in range(-1, groups.max() + 1)])
         if "baseline" in values:

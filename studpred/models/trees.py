@@ -39,9 +39,9 @@ def fit_trees(
     }
     for number, (predictor,) in enumerate(booster._predictors):
         level = [predictor.nodes[0]]
-        for first_place in 2 ** np.arange(depth) - 1:
+        for _ in range(depth):
             children = []
-            for place, node in enumerate(level, start=first_place):
+            for place, node in enumerate(level, start=len(level) - 1):
                 if node["is_leaf"]:
                     children += [node, node]
                     continue

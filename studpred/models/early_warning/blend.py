@@ -1,5 +1,7 @@
 """Shallow boosted trees, averaged with the regression. They see the bends and joint effects that it cannot."""
 
+from typing import Any
+
 import numpy as np
 
 from studpred.features.cohort import OFFERING_KEY
@@ -10,7 +12,14 @@ from studpred.models.trees import Arrays, apply_trees, explain_trees, fit_trees
 FEWEST_OFFERINGS, HALF_SHARE_OFFERINGS, LARGEST_SHARE = 40, 60, 0.5
 # They serve only a mix of sources that this share of their rows had, since they cannot drop an input.
 COMMON_MIX = 0.02
-OPTIONS = {"depth": 4, "rounds": 120, "learning_rate": 0.06, "max_features": 0.2, "min_samples_leaf": 150}
+OPTIONS: dict[str, Any] = {
+    "depth": 4,
+    "rounds": 120,
+    "learning_rate": 0.06,
+    "max_features": 0.2,
+    "min_samples_leaf": 150,
+    "max_bins": 63,
+}
 TREE_ROWS = 40_000
 PREFIX = "trees."
 
@@ -24,7 +33,7 @@ def fit_blend(
         return {}, []
     sample = np.random.default_rng(seed).permutation(len(shares))[:TREE_ROWS]
     trees = fit_trees(
-        _list_columns(design.select(sample)), is_at_risk[sample], shares[sample], seed, max_bins=63, **OPTIONS
+        _list_columns(design.select(sample)), is_at_risk[sample], shares[sample], seed, **OPTIONS
     )
     trees["share"] = np.array([LARGEST_SHARE * offerings / (offerings + HALF_SHARE_OFFERINGS)])
     mixes, counts = np.unique(~design.is_absent[sample], axis=0, return_counts=True)

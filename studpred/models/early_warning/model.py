@@ -188,7 +188,7 @@ class SimpleWarning(EarlyWarning):
         return Regression.from_weights(np.zeros(len(design.names)), design), np.ones(len(design.names))
 
     @classmethod
-    def fit_trees(cls, *_: Any) -> tuple[Arrays, list]:  # type: ignore[override]
+    def fit_trees(cls, *_: Any) -> tuple[Arrays, list]:
         return {}, []
 
     def describe_basis(self, rows: pd.DataFrame) -> pd.Series:

@@ -19,7 +19,7 @@ def load(classes: Classes) -> pd.DataFrame:
     found = classes.read("topics/students:signals", names=list(classes.settings.signals))
     students = classes.term_students
     everyone = pd.MultiIndex.from_frame(students[["student_id", "as_of"]])
-    facts = {}
+    facts: dict[str, pd.Series] = {}
     for name, signal in classes.settings.signals.items():
         own = found[found["name"] == name]
         newest = own[~own["has_ended"]].groupby(["student_id", "as_of"])["value"].last()
