@@ -113,12 +113,19 @@ def run_trial(
 
     losses = {side: family.compute_losses(found, test_labels) for side, found in predictions.items()}
     lead = measure_lead(losses["model"], losses["baseline"], people)
-    # Weights from elsewhere are evidence too, so one term's bad luck does not outweigh them.
-    is_better = lead > (-NOISE_LIMIT if family.starter else 0)
+    is_better, finding = lead > 0, _describe_lead(lead)
+    if family.starter and not is_better:
+        # Weights from elsewhere are evidence too, so one term's bad luck does not outweigh them. That term's level
+        # is a single draw, however many students it had, and shows in the loss but not in the ranking.
+        aucs = {
+            side: family.measure(found, test_labels).get("AUC", np.nan) for side, found in predictions.items()
+        }
+        is_better = lead > -NOISE_LIMIT or aucs["model"] > aucs["baseline"]
+        if is_better and lead <= -NOISE_LIMIT:
+            finding += ", but it ranks students better"
     verdict = (
         f"On {held_out}, the model's {family.loss_name} was {losses['model'].mean():.4g} against the baseline's "
-        f"{losses['baseline'].mean():.4g}: {_describe_lead(lead)}, "
-        f"so the {'model' if is_better else 'baseline'} is used."
+        f"{losses['baseline'].mean():.4g}: {finding}, so the {'model' if is_better else 'baseline'} is used."
     )
     is_passed = True
     if rival and held_out_terms and not set(held_out_terms) & set(rival.trained_terms):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -28,6 +30,20 @@ def test_the_better_one_on_the_unseen_term_serves(toy_family, make_examples, set
     model, trial = develop_model(toy_family, *make_examples(strengths), settings, TERMS)
     assert verdict in trial.verdict
     assert isinstance(model, toy_family.baseline) == ("baseline is used" in verdict)
+
+
+@pytest.mark.parametrize(("strength", "is_used"), [(1, True), (-1, False)])
+def test_a_model_with_a_starter_stays_while_it_ranks_better(
+    toy_family, make_examples, settings, strength, is_used
+):
+    class TooHigh(toy_family.model):
+        def predict(self, examples):
+            return 0.5 + super().predict(examples) / 2
+
+    family = replace(toy_family, model=TooHigh, starter=lambda _: None)
+    model, trial = develop_model(family, *make_examples({"old": 0.5, "new": strength / 2}), settings, TERMS)
+    assert "worse beyond noise" in trial.verdict
+    assert isinstance(model, TooHigh) is is_used
 
 
 @pytest.mark.parametrize(("seen", "is_passed"), [(["old"], False), (["old", "new"], True)])
