@@ -35,7 +35,7 @@ UPDATE publishing.flags AS held
 SET flagged_since = least(held.flagged_since, earlier.flagged_since),
     listed_since = CASE WHEN held.listed_since IS NOT NULL THEN least(held.listed_since, earlier.listed_since) END
 FROM unnest(%(olds)s, %(news)s) AS move (old_id, new_id) JOIN publishing.flags AS earlier ON earlier.student_id = old_id
-WHERE held.student_id = new_id AND held.term_code = earlier.term_code
+WHERE held.student_id = new_id
 
 -- name: begin_move
 CREATE TEMPORARY TABLE move AS SELECT * FROM json_to_recordset(%(rows)s) AS given ({definitions});

@@ -65,6 +65,8 @@ BEGIN
 END
 $$;
 
+ALTER TABLE publishing.flags DROP term_code;
+
 CREATE TABLE publishing.last_contacts (
     student_id text PRIMARY KEY,
     last_contact_date date NOT NULL

@@ -30,7 +30,7 @@ WHERE placed.student_id = student.student_id
     AND (student.rank, student.adviser_rank) IS DISTINCT FROM (placed.rank, placed.adviser_rank);
 
 DELETE FROM publishing.flags WHERE as_of = %(as_of)s;
-INSERT INTO publishing.flags (as_of, student_id, term_code, band, flagged_since, listed_since)
-SELECT %(as_of)s, student_id, term_code, band, flagged_since, listed_since
+INSERT INTO publishing.flags (as_of, student_id, band, flagged_since, listed_since)
+SELECT %(as_of)s, student_id, band, flagged_since, listed_since
 FROM publishing.student_overview
 WHERE flagged_since IS NOT NULL;
