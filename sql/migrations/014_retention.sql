@@ -275,7 +275,7 @@ CREATE INDEX ON reporting.past_outcomes (term_code, as_of);
 COMMENT ON TABLE reporting.retention_risk IS
     'One row for each current student, between terms too: the chance that they do not come back, and when they were last seen.';
 COMMENT ON VIEW reporting.gone_already IS
-    'The registry''s queue: current students whom no source has seen for a set number of teaching days.';
+    'The registry''s queue: students in a running course whom no source has seen for a set number of teaching days.';
 COMMENT ON TABLE reporting.past_outcomes IS
     'One row for each finished enrolment: the risk at set weeks, and what happened.';
 

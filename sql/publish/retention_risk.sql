@@ -59,7 +59,8 @@ SELECT
         ELSE 'Not among the students who were scored on ' || %(run_date)s::date || '.'
     END,
     CASE
-        WHEN unseen_days >= %(gone_after_days)s THEN 'gone already'
+        -- Only someone who is expected in a running course can be missing from it.
+        WHEN enrolled.student_id IS NOT NULL AND unseen_days >= %(gone_after_days)s THEN 'gone already'
         WHEN enrolled.student_id IS NOT NULL THEN 'studying'
         WHEN resit_count > 0 THEN 'facing resits'
         WHEN is_between_terms THEN 'between terms'

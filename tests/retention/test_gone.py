@@ -7,7 +7,7 @@ import pytest
 
 from studpred.pipeline.publish import publish
 from studpred.settings import Settings
-from tests.reporting.scores import TERM, enrol, store_risks
+from tests.reporting.scores import TERM, enrol, read_column, store_risks
 from tests.support import insert, query
 
 NIGHT = date(2025, 3, 7)  # a Friday, five weeks after the last day of January
@@ -75,16 +75,25 @@ def list_students(warehouse, table):
     return [row.student_id for row in query(warehouse, f"SELECT student_id FROM reporting.{table}")]
 
 
-def test_a_student_who_has_gone_gives_up_their_place_and_stays_in_the_queue(college, settings):
+def test_a_student_who_has_gone_gives_up_their_place_until_their_courses_end(college, settings):
     assert read_quiet(college) == ("gone already", date(2025, 1, 31), 25)
     assert list_students(college, "student_watchlist") == ["a"]
     assert list_students(college, "gone_already") == ["quiet"]
     publish(college, settings, date(2025, 7, 1))
-    assert list_students(college, "gone_already") == ["quiet"]
+    assert list_students(college, "gone_already") == []
+    assert read_column(college, "student_overview", "status")["quiet"] == "between terms"
+    assert read_column(college, "retention_risk", "last_seen_date")["quiet"] == date(2025, 1, 31)
     query(college, "UPDATE core.students SET left_date = '2025-07-02' WHERE student_id = 'quiet'")
     publish(college, settings, date(2025, 7, 2))
-    assert list_students(college, "gone_already") == []
     assert "quiet" not in list_students(college, "student_overview")
+
+
+def test_a_student_who_has_withdrawn_from_everything_is_not_chased(college, settings):
+    assert read_quiet(college)[0] == "gone already"
+    query(college, "UPDATE core.enrolments SET withdrawn_date = %s WHERE student_id = 'quiet'", NIGHT)
+    publish(college, settings, NIGHT, is_accepted=True)
+    assert list_students(college, "gone_already") == []
+    assert read_column(college, "retention_risk", "status")["quiet"] == "not enrolled"
 
 
 def test_holidays_do_not_count(college):
