@@ -222,6 +222,18 @@ $$;
 ALTER TABLE publishing.course_risk ADD own_reasons text;
 ALTER TABLE publishing.student_overview ADD own_reasons text;
 
+-- A checksum of who was in each class's figures when they were last published, and whether that has ever changed.
+CREATE TABLE publishing.class_rolls (
+    term_code text,
+    course_code text,
+    checksum bigint NOT NULL,
+    has_turnover boolean NOT NULL DEFAULT false,
+    PRIMARY KEY (term_code, course_code)
+);
+ALTER TABLE publishing.course_summary ADD has_turnover boolean NOT NULL DEFAULT false;
+COMMENT ON COLUMN publishing.course_summary.has_turnover IS
+    'True once a student has joined or left these figures. Unless you may see the whole class, the figures are then rounded to a whole student, and the two counts down to a multiple of five.';
+
 
 -- Contacts ------------------------------------------------------------------------------------------------------
 

@@ -143,6 +143,7 @@ WITH own AS (
 )
 SELECT
     term_code AS term, course_code AS course, title, is_part, is_class_only, students, high, medium,
+    is_class_only AND (class).has_turnover AS is_rounded,
     round((students * risk)::numeric)::int AS losses, round(risk::numeric * 100)::int AS risk,
     round(change::numeric * 100)::int AS change,
     (class).student_count AS class_students, round((class).average_risk::numeric * 100)::int AS class_risk,

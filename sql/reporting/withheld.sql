@@ -51,13 +51,18 @@ RETURN part > 0 AND least(part, whole - part) < %(fewest_people)s;
 
 -- The reader can subtract the students whom they know, so each class is judged by the others.
 CREATE OR REPLACE FUNCTION publishing.list_withheld()
-RETURNS TABLE (term_code text, course_code text, is_class_withheld boolean, is_high_withheld boolean, is_medium_withheld boolean)
+RETURNS TABLE (
+    term_code text, course_code text, is_class_withheld boolean, is_high_withheld boolean, is_medium_withheld boolean,
+    is_rounded boolean, is_high_rounded boolean, is_medium_rounded boolean
+)
 LANGUAGE sql STABLE SET jit = off
 BEGIN ATOMIC
     SELECT term_code, course_code,
         others BETWEEN 1 AND %(fewest_people)s - 1,
         publishing.is_telling(high, others),
-        publishing.is_telling(medium, others) OR publishing.is_telling(high + medium, others)
+        publishing.is_telling(medium, others) OR publishing.is_telling(high + medium, others),
+        -- An exact figure steps by the risk of whoever joins or leaves, and their lecturer knows who that was.
+        has_turnover AND others > 0, has_turnover AND high > 0, has_turnover AND medium > 0
     FROM publishing.course_summary
     CROSS JOIN (
         SELECT false AS is_scope WHERE NOT publishing.sees_everyone()
@@ -83,8 +88,16 @@ WHERE attrelid = format('publishing.%%I', %(table)s)::regclass AND attnum > 0 AN
 ORDER BY attnum
 
 -- name: view
-CREATE OR REPLACE VIEW {view} WITH (security_invoker, security_barrier = {has_row_rule}) AS
-SELECT {columns} FROM {table} WHERE {rows};
+CREATE OR REPLACE VIEW {view} WITH (security_invoker) AS SELECT {columns} FROM {table}
+
+-- name: class_view
+CREATE OR REPLACE VIEW {view} WITH (security_invoker, security_barrier) AS
+WITH withheld AS MATERIALIZED (SELECT * FROM publishing.list_withheld())
+SELECT {columns} FROM {table}
+WHERE (SELECT publishing.sees_everyone() AND NOT is_set FROM publishing.scope)
+    OR (term_code, course_code) NOT IN (SELECT term_code, course_code FROM withheld WHERE is_class_withheld)
+
+-- name: describe_view
 COMMENT ON VIEW {view} IS %(meaning)s
 
 -- name: describe_column
@@ -105,16 +118,33 @@ CASE WHEN (term_code, course_code) IN (SELECT term_code, course_code FROM publis
     THEN own_reasons ELSE reasons
 END
 
--- name: course_summary__high_count
-CASE WHEN (term_code, course_code) NOT IN (SELECT term_code, course_code FROM publishing.list_withheld() WHERE is_high_withheld)
-    THEN high_count
+-- name: high_count
+CASE
+    WHEN (term_code, course_code) IN (SELECT term_code, course_code FROM withheld WHERE is_high_withheld) THEN NULL
+    WHEN (term_code, course_code) IN (SELECT term_code, course_code FROM withheld WHERE is_high_rounded)
+        THEN high_count / %(fewest_people)s * %(fewest_people)s
+    ELSE high_count
 END
 
--- name: course_summary__medium_count
-CASE WHEN (term_code, course_code) NOT IN (SELECT term_code, course_code FROM publishing.list_withheld() WHERE is_medium_withheld)
-    THEN medium_count
+-- name: medium_count
+CASE
+    WHEN (term_code, course_code) IN (SELECT term_code, course_code FROM withheld WHERE is_medium_withheld) THEN NULL
+    WHEN (term_code, course_code) IN (SELECT term_code, course_code FROM withheld WHERE is_medium_rounded)
+        THEN medium_count / %(fewest_people)s * %(fewest_people)s
+    ELSE medium_count
 END
 
--- name: course_summary__rows
-(SELECT publishing.sees_everyone() AND NOT is_set FROM publishing.scope)
-OR (term_code, course_code) NOT IN (SELECT term_code, course_code FROM publishing.list_withheld() WHERE is_class_withheld)
+-- name: class_mean
+CASE WHEN (term_code, course_code) IN (SELECT term_code, course_code FROM withheld WHERE is_rounded)
+    THEN round({name} * student_count) / student_count ELSE {name}
+END
+
+-- name: class_total
+CASE WHEN (term_code, course_code) IN (SELECT term_code, course_code FROM withheld WHERE is_rounded)
+    THEN round({name}) ELSE {name}
+END
+
+-- name: range_chance
+CASE WHEN (term_code, course_code) IN (SELECT term_code, course_code FROM withheld WHERE is_rounded)
+    THEN floor({name} * 10) / 10 ELSE {name}
+END

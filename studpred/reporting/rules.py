@@ -22,11 +22,16 @@ STAND_INS = {
     "course_risk": {"rank": "course_risk__rank", "reasons": "reasons"},
     "student_overview": {"rank": "student_overview__rank", "reasons": "reasons"},
     "course_summary": {
-        "high_count": "course_summary__high_count",
-        "medium_count": "course_summary__medium_count",
+        "high_count": "high_count",
+        "medium_count": "medium_count",
+        "average_risk": "class_mean",
+        "week_change": "class_mean",
+        "expected_failures": "class_total",
+        "expected_withdrawals": "class_total",
+        "failures_range_chance": "range_chance",
+        "withdrawals_range_chance": "range_chance",
     },
 }
-ROW_RULES = {"course_summary": "course_summary__rows"}
 # Whose students and classes a rule is about: the login's, or those in the scope of a report or an export.
 LOGIN = {
     "students": sql.SQL("publishing.list_own_students()"),
@@ -83,9 +88,7 @@ def _guard(warehouse: Database, relation: Any) -> None:
     name = sql.Identifier(relation.schema, relation.name)
     own_rows = write_row_rule(warehouse, relation.name, relation.columns, LOGIN)
     rule = (
-        _read_piece("rules:sees_everyone") + sql.SQL(" OR ") + own_rows
-        if own_rows
-        else _read_piece("rules:is_admitted")
+        _read_piece("sees_everyone") + sql.SQL(" OR ") + own_rows if own_rows else _read_piece("is_admitted")
     )
     if relation.is_table:
         warehouse.execute("reporting/rules:guard_table", relation=name, rule=rule)
@@ -102,7 +105,7 @@ def _open_contacts(warehouse: Database) -> None:
         "reporting/rules:open_contacts",
         added=_list_names(columns),
         changed=_list_names([name for name in columns if name != "student_id"]),
-        sees_everyone=_read_piece("rules:sees_everyone"),
+        sees_everyone=_read_piece("sees_everyone"),
         own_students=write_row_rule(warehouse, "contacts", columns, LOGIN),
     )
 
@@ -116,17 +119,16 @@ def _withhold_figures(warehouse: Database) -> None:
     )
     for table, stand_ins in STAND_INS.items():
         columns = warehouse.fetch("reporting/withheld:columns", table=table)
+        view = sql.Identifier("reporting", table)
         warehouse.execute(
-            "reporting/withheld:view",
-            view=sql.Identifier("reporting", table),
+            "reporting/withheld:class_view" if table == "course_summary" else "reporting/withheld:view",
+            view=view,
             table=sql.Identifier("publishing", table),
             columns=sql.SQL(", ").join(
                 _write_column(warehouse, column.name, stand_ins.get(column.name)) for column in columns
             ),
-            rows=_read_piece(f"withheld:{ROW_RULES[table]}") if table in ROW_RULES else sql.SQL("true"),
-            has_row_rule=sql.Literal(table in ROW_RULES),
-            meaning=columns[0].table_meaning,
         )
+        warehouse.execute("reporting/withheld:describe_view", view=view, meaning=columns[0].table_meaning)
         for column in columns:
             warehouse.execute(
                 "reporting/withheld:describe_column",
@@ -136,14 +138,15 @@ def _withhold_figures(warehouse: Database) -> None:
 
 
 def _write_column(warehouse: Database, name: str, stand_in: str | None) -> sql.Composable:
+    column = sql.Identifier(name)
     if not stand_in:
-        return sql.Identifier(name)
-    parts = {"name": sql.Identifier(name), "stand_in": _read_piece(f"withheld:{stand_in}")}
-    return sql.SQL(warehouse.render("reporting/withheld:column", **parts))
+        return column
+    shown = warehouse.render(f"reporting/withheld:{stand_in}", name=column, fewest_people=FEWEST_PEOPLE)
+    return sql.SQL(warehouse.render("reporting/withheld:column", name=column, stand_in=sql.SQL(shown)))
 
 
 def _read_piece(name: str) -> sql.SQL:
-    return sql.SQL(read_query(f"reporting/{name}"))
+    return sql.SQL(read_query(f"reporting/rules:{name}"))
 
 
 def _list_names(names: Sequence[str]) -> sql.Composed:

@@ -3,8 +3,9 @@
 import pytest
 
 from studpred.reporting.tables import Scope, select_rows
-from tests.reporting.scores import NIGHT, TERM, enrol, publish_risks, read_column, read_everything
-from tests.support import query
+from studpred.warehouse.database import Database
+from tests.reporting.scores import NIGHT, TERM, enrol, on_day, publish_risks, read_column, read_everything
+from tests.support import insert, query
 
 OWN_RISKS = {"a": 0.9, "b": 0.701, "c": 0.699, "d": 0.3, "e": 0.1}
 CLASS_REASON = "Was last online 9 days ago"  # in these tests' scores, the one that `own_reasons` leaves out
@@ -17,6 +18,11 @@ def read_for(warehouse, scope):
             table: query(warehouse, f"SELECT * FROM ({rows.string}) AS whole ORDER BY whole::text")
             for table, rows in tables.items()
         }
+
+
+def read_summary(reader):
+    (row,) = query(reader, "SELECT * FROM reporting.course_summary")
+    return row
 
 
 def test_nothing_that_an_adviser_of_five_reads_depends_on_the_sixth(warehouse, connect_as):
@@ -76,3 +82,25 @@ def test_a_count_that_picks_out_a_few_goes_only_to_those_who_may_see_them(
         (len(risks) + 1,)
     ]
     assert not read_column(lecturer, "course_risk", "risk")
+
+
+def test_a_class_figure_does_not_step_by_the_risk_of_whoever_joins(create_database, connect_as):
+    risks = {f"s{number}": risk for number, risk in enumerate([0.8] * 6 + [0.3] * 6 + [0.09] * 12)}
+    seen = []
+    for risk in (0.2, 0.55):
+        with Database(create_database("migrated")) as warehouse:
+            enrol(warehouse, dict.fromkeys(risks, "ann"))
+            insert(warehouse, "core.staff", [{"staff_id": "lee", "term_code": TERM, "course_code": "MATH"}])
+            lecturer, ann = connect_as(warehouse, "lee"), connect_as(warehouse, "ann")
+            publish_risks(warehouse, NIGHT, risks)
+            assert read_summary(lecturer) == read_summary(warehouse)
+            enrol(warehouse, {"joiner": "ann"})
+            # The second night has no change of its own, but could be set against the first.
+            for day in (7, 8):
+                publish_risks(warehouse, on_day(day), risks | {"joiner": risk})
+            assert read_summary(ann) == read_summary(warehouse)
+            seen.append(read_summary(lecturer))
+    for name in ("average_risk", "week_change", "high_count", "medium_count"):
+        assert getattr(seen[0], name) == getattr(seen[1], name)
+    assert (seen[0].high_count, seen[0].medium_count, seen[0].average_risk) == (5, 5, 8 / 25)
+    assert all(row.expected_failures.is_integer() and row.expected_withdrawals.is_integer() for row in seen)

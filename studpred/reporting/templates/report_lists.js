@@ -134,7 +134,7 @@ const COURSE_COLUMNS = [
     key: (course) => (isKnown(course.high) ? (course.high + course.medium) / course.students : null),
     draw: (course) => !isKnown(course.high) || !isKnown(course.medium) ? "–" : [
       drawBar([course.high / course.students, "high"], [course.medium / course.students, "medium"]),
-      small(`${formatCount(course.high)} high`, `${formatCount(course.medium)} medium`)] },
+      small(...["high", "medium"].map((band) => `${formatCount(course[band])}${course.is_rounded && course[band] ? " or more" : ""} ${band}`))] },
   hasParts && figure("Whole class", "class_risk", (course) => isKnown(course.class_risk)
     ? [`${formatRisk(course.class_risk)} risk`, small(`${formatCount(course.class_students)} students`)] : "Withheld"),
 ];
