@@ -1,5 +1,7 @@
 """The `studpred` command. Its modules import heavy libraries inside each command, to start quickly."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -22,6 +24,7 @@ from studpred.cli import (
     warehouse,
 )
 from studpred.pipeline.failures import report_failure
+from studpred.pipeline.side_by_side import allow_workers
 from studpred.threads import use_one_thread
 
 app = typer.Typer(
@@ -52,7 +55,11 @@ def main() -> None:
     use_one_thread()
     # So that `kill` stops embedded servers just as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # The libraries make a million objects that live to the end. Collecting among them takes a third of start-up.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
+        allow_workers()
         app(prog_name="studpred")
     except Exception as error:
         if os.environ.get("STUDPRED_DEBUG"):

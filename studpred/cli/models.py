@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable
 from datetime import date
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated
@@ -12,7 +13,8 @@ import typer
 from studpred.cli import backtest
 from studpred.cli.common import AsOf, console, open_session, print_table
 from studpred.errors import StudpredError
-from studpred.models import FAMILY_NAMES, FAMILY_TITLES, MODEL_NAMES, require_name
+from studpred.models import FAMILY_NAMES, MODEL_NAMES, require_name
+from studpred.pipeline.side_by_side import run_side_by_side
 from studpred.settings import Settings
 from studpred.warehouse import store
 from studpred.warehouse.database import Database
@@ -34,13 +36,11 @@ def train(
     from studpred.pipeline.performance import grade_published
     from studpred.pipeline.train import train_family
 
-    chosen = [require_name(name, MODEL_NAMES) for name in family or MODEL_NAMES]
+    chosen = [require_name(name, MODEL_NAMES) for name in dict.fromkeys(family or MODEL_NAMES)]
     with open_session() as (warehouse, settings):
         as_of = settings.resolve_as_of(as_of)
         console.print(grade_published(warehouse, settings, as_of))
-        is_sound = _run_each(
-            train_family, [name for name in FAMILY_TITLES if name in chosen], warehouse, settings, as_of
-        )
+        is_sound = _run_each(train_family, chosen, warehouse, settings, as_of)
     raise typer.Exit(0 if is_sound else 1)
 
 
@@ -52,7 +52,7 @@ def score(as_of: AsOf = None) -> None:
 
     with open_session() as (warehouse, settings):
         as_of = settings.resolve_as_of(as_of)
-        is_sound = _run_each(score_family, FAMILY_TITLES, warehouse, settings, as_of)
+        is_sound = _run_each(score_family, MODEL_NAMES, warehouse, settings, as_of)
         if not any(store.find_serving(warehouse, name, as_of) for name in MODEL_NAMES):
             raise StudpredError(
                 f"No model had been trained by {as_of}. Run `studpred train --as-of {as_of}` first."
@@ -69,13 +69,21 @@ def _run_each(
     as_of: date,
 ) -> bool:
     """One family's failure does not stop the others. Returns whether all succeeded."""
-    is_sound = True
-    for name in names:
+
+    def run(name: str) -> str | StudpredError:
         try:
-            console.print(step(warehouse, settings, name, as_of))
+            with warehouse.reconnect() as own:
+                return step(own, settings, name, as_of)
         except StudpredError as error:
-            logger.error("Error: %s", error)
+            return error
+
+    is_sound = True
+    for outcome in run_side_by_side([partial(run, name) for name in names]):
+        if isinstance(outcome, StudpredError):
+            logger.error("Error: %s", outcome)
             is_sound = False
+        else:
+            console.print(outcome)
     return is_sound
 
 

@@ -41,8 +41,8 @@ LISTINGS = (
     Listing(RETENTION, "Not coming back", RETENTION_TABLES, between_terms=RETENTION_TABLES),
 )
 FAMILY_TITLES = {listing.name: listing.title for listing in LISTINGS}
-FAMILY_NAMES = tuple(name for name in FAMILY_TITLES if name != EARLY_WARNING)
-MODEL_NAMES = (*FAMILY_NAMES, EARLY_WARNING)
+MODEL_NAMES = tuple(FAMILY_TITLES)
+FAMILY_NAMES = tuple(name for name in MODEL_NAMES if name != EARLY_WARNING)
 
 
 def require_name(name: str, choices: tuple[str, ...]) -> str:

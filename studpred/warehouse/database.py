@@ -105,6 +105,12 @@ class Database:
     def __exit__(self, *_: object) -> None:
         self.connection.close()
 
+    def reconnect(self) -> "Database":
+        """Another connection to the same warehouse, with the same patience."""
+        other = Database(self.url)
+        other.limit_waits(self.connection.watch.patience)
+        return other
+
     def prepare_session(self) -> None:
         self.execute("warehouse/session:prepare")
 
