@@ -54,7 +54,7 @@ SELECT period, max(row_count) AS row_count
 FROM (
     SELECT coalesce(period, 'other') AS period, count(*) AS row_count
     FROM {core} AS held {period}
-    WHERE held.source = %(source)s AND {is_counted}
+    WHERE held.source = %(source)s AND {is_counted} AND {among}
     GROUP BY 1
     UNION ALL
     SELECT period, count(*) / 2 FROM core.enrolments JOIN periods USING (term_code)

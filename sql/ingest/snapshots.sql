@@ -22,6 +22,12 @@ FULL JOIN (SELECT * FROM core.fingerprints WHERE source = %(source)s AND dataset
 -- name: has_fingerprints
 SELECT EXISTS (SELECT FROM core.fingerprints WHERE source = %(source)s AND dataset = %(dataset)s AND fingerprint <> '')
 
+-- name: count_rows
+SELECT coalesce(sum(row_count), 0)::bigint FROM core.fingerprints WHERE source = %(source)s AND dataset = %(dataset)s
+
+-- name: in_sample
+({held_key}) IN (SELECT {key} FROM {checked} WHERE filter IS NULL)
+
 -- name: raw_rows
 SELECT {columns} FROM {raw}
 

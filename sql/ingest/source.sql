@@ -22,6 +22,13 @@ SELECT EXISTS (SELECT FROM ({select}) AS feed WHERE {is_misfit})
 -- name: rows
 SELECT {columns} FROM ({select}) AS feed
 
+-- name: count_rows
+-- Every value is worked out, so that a query which fails on any row fails here.
+SELECT count(num_nulls({columns})) AS row_count FROM ({select}) AS feed
+
+-- name: sample
+SELECT * FROM ({select}) AS feed WHERE mod({hash}, %(one_in)s) = 0
+
 -- name: copy_out
 COPY ({rows}) TO STDOUT (FORMAT binary)
 

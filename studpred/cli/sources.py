@@ -34,17 +34,27 @@ def init() -> None:
 
 
 @app.command()
-def check(as_of: AsOf = None) -> None:
+def check(
+    as_of: AsOf = None,
+    full: Annotated[
+        bool, typer.Option("--full", help="Read every row, not a sample of large datasets.")
+    ] = False,
+) -> None:
     """Test every setting, connection and query, by a load that is rolled back."""
     from studpred.pipeline.check import check_setup
 
-    errors = 0
+    errors = samples = 0
     with open_session() as (warehouse, settings):
-        for finding in check_setup(warehouse, settings, settings.resolve_as_of(as_of)):
+        for finding in check_setup(warehouse, settings, settings.resolve_as_of(as_of), is_full=full):
             errors += finding.level == "error"
-            console.print(
-                f"{finding.level:8}{finding.subject}: {finding.text}".replace("\n", "\n" + " " * 10)
-            )
+            samples += finding.is_of_sample
+            subject = finding.subject + " (sample)" * finding.is_of_sample
+            console.print(f"{finding.level:8}{subject}: {finding.text}".replace("\n", "\n" + " " * 10))
+    if samples:
+        console.print(
+            "Large datasets were sampled, so a rare bad row, lost rows or a gap in the events may have been missed. "
+            "`studpred check --full` reads every row."
+        )
     if errors:
         raise StudpredError(f"{errors} problem{'s' * (errors > 1)} would stop a load. Nothing was changed.")
     console.print("Ready for `studpred ingest`. Nothing was changed.")

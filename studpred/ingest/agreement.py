@@ -10,6 +10,7 @@ from psycopg2 import sql
 
 from studpred.ingest.description import Kind
 from studpred.ingest.load import Load
+from studpred.ingest.merge import EVERYTHING
 from studpred.ingest.staging import Stage, join_sql, list_columns
 from studpred.quality.loads import CHANGED, GONE, KEPT, Limit, Tally, find_breach, has_lost
 
@@ -37,7 +38,8 @@ def judge_snapshot(
     tolerated = 0 if is_emptied else quality.tolerated_rows
     if tally.total() <= tolerated:
         return
-    for period, row_count in stage.fetch("ingest/agreement:sizes", **parameters):
+    among = scope if stage.result.is_sample else EVERYTHING
+    for period, row_count in stage.fetch("ingest/agreement:sizes", among=among, **parameters):
         tally[period, KEPT] = max(row_count - tally[period, GONE] - tally[period, CHANGED], 0)
     shares = {GONE: quality.max_removed_share, CHANGED: quality.max_changed_share}
     limits = [Limit(fate, share, period) for fate, share in shares.items() for period in PERIODS]
@@ -76,7 +78,7 @@ def _describe(stage: Stage, given: Collection[str]) -> dict[str, Any]:
         ),
         # Where nothing is ever settled, as in who advises whom, rows may give way to others wholesale.
         "is_net": not settled,
-        "is_coursework": _is_coursework(stage),
+        "is_coursework": _is_coursework(stage) and not stage.result.is_sample,
         **{f"{table}_key": list_columns(dataset.key, table) for table in ("held", "checked")},
     }
 
@@ -122,7 +124,8 @@ def judging_roll(load: Load, datasets: Collection[str]) -> Iterator[None]:
 
     before = count(()) if set(datasets) & set(ROLL_DATASETS) else {}
     yield
-    if not before:
+    # A sample of the enrolments cannot follow a renamed course.
+    if not before or any(result.is_sample and result.dataset == "enrolments" for result in load.results):
         return
     # An offering whose end has moved to before tonight has lost nobody.
     after, quality = count(before), load.settings.quality

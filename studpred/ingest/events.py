@@ -93,6 +93,14 @@ def load_events(stage: Stage, extraction: Extraction) -> None:
         return
 
     next_overlap_date = load.as_of - timedelta(days=load.settings.quality.overlap_days)
+    if extraction.feed.is_sample:
+        # Its rows are judged, but it is too thin to compare with the ledger or with a usual day.
+        reader = EventReader(stage, extraction, next_overlap_date, None)
+        reader.copy_overlap()
+        reader.copy_history()
+        validate(stage)
+        result.rows_read = result.rows_merged + result.rows_quarantined + result.rows_filtered
+        return
     mark = next((Watermark(*row) for row in stage.fetch("ingest/events:watermark", earliest=EARLIEST)), None)
     overlap = (mark.overlap_date, mark.overlap_id) if mark else (next_overlap_date, None)
     reader = EventReader(stage, extraction, *overlap)

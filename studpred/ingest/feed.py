@@ -24,5 +24,7 @@ class Feed:
     is_local: bool = False
     # Events that an earlier feed has accounted for, but whose rows the connector has deleted to file them anew.
     is_refill: bool = False
+    # `select` gives only some of the rows, for a quick check.
+    is_sample: bool = False
     # For the load's summary and `reporting.data_quality`, so nothing about a student.
     notes: Sequence[str] = ()

@@ -29,6 +29,7 @@ class LoadResult:
     reasons: Counter[str] = field(default_factory=Counter)  # quarantined rows, by the first check they failed
     filters: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
+    is_sample: bool = False
     # Filters whose names came from the source's rows, and so stay out of logs.
     unvetted: set[str] = field(default_factory=set)
 
@@ -73,7 +74,7 @@ class Load:
     """Build it while holding the source's lock.
 
     A thorough load trusts neither fingerprints nor watermarks. An accepted one passes the checks of a load as a
-    whole, on an operator's word.
+    whole, on an operator's word. A quick one is a rehearsal, whose feeds may be samples.
     """
 
     def __init__(
@@ -86,6 +87,7 @@ class Load:
         is_import: bool = False,
         is_thorough: bool = False,
         is_accepted: bool = False,
+        is_quick: bool = False,
         repair: Repair | None = None,
     ) -> None:
         self.warehouse, self.settings, self.source, self.is_import = warehouse, settings, source, is_import
@@ -97,6 +99,7 @@ class Load:
         # The date of changes that the source does not date. It is later than `as_of` when catching up.
         self.change_date = self.as_of
         self.is_thorough, self.is_accepted, self.repair = is_thorough or bool(repair), is_accepted, repair
+        self.is_quick = is_quick
         self.is_zone_changed = self.has_passed_doubt = self.has_lifelong_ids = False
         self.id_system = source
         # The sources that give way to all others.

@@ -39,6 +39,7 @@ def load_feed(load: Load, database: SourceDatabase, feed: Feed) -> LoadResult:
     dataset = DATASETS[feed.dataset]
     with Stage(load, dataset, feed.placement) as stage:
         stage.result.notes += feed.notes
+        stage.result.is_sample = feed.is_sample
         stage.query_text = feed.select + (feed.placement or "")
         extraction = Extraction(database, load.warehouse, feed)
         if dataset.kind is Kind.EVENTS:

@@ -12,7 +12,7 @@ from studpred.ingest.agreement import judge_snapshot
 from studpred.ingest.extraction import Extraction, enclose
 from studpred.ingest.merge import EVERYTHING, merge_snapshot
 from studpred.ingest.renames import rename_courses, rename_term
-from studpred.ingest.staging import REGISTER, Stage, join_sql
+from studpred.ingest.staging import REGISTER, Stage, join_sql, list_columns
 from studpred.ingest.validation import validate
 from studpred.warehouse.database import Database
 
@@ -24,7 +24,12 @@ Spellings = dict[tuple[str, str], list[Any]]
 
 def load_snapshot(stage: Stage, extraction: Extraction) -> None:
     snapshot = Snapshot(stage, extraction)
-    if extraction.feed.is_local:
+    if extraction.feed.is_sample:
+        snapshot.copy(snapshot.rows)
+        snapshot.take(
+            stage.render("ingest/snapshots:in_sample", held_key=list_columns(stage.dataset.key, "held"))
+        )
+    elif extraction.feed.is_local:
         snapshot.copy(snapshot.rows)
         snapshot.take(EVERYTHING)
     elif extraction.feed.fingerprints or stage.fetch_value("ingest/snapshots:has_fingerprints"):

@@ -14,6 +14,7 @@ from studpred.ingest.extraction import Extraction
 from studpred.ingest.feed import Feed
 from studpred.ingest.load import Load
 from studpred.ingest.runs import load_feed, running_source
+from studpred.ingest.sampling import draw_sample
 from studpred.ingest.source import SourceDatabase, find_answer
 from studpred.ingest.staging import REFERENCE_RULES
 from studpred.settings import Settings
@@ -45,9 +46,13 @@ class Finding:
     level: Literal["ok", "warning", "error"]
     subject: str
     text: str
+    is_of_sample: bool = False
 
 
-def check_setup(warehouse: Database, settings: Settings, as_of: date) -> Iterator[Finding]:
+def check_setup(
+    warehouse: Database, settings: Settings, as_of: date, *, is_full: bool = False
+) -> Iterator[Finding]:
+    """Unless `is_full`, it reads only a sample of each large dataset."""
     if settings.campus.time_zone.key == "UTC":
         yield Finding(
             "warning", "settings", "Days end at midnight UTC. Set time_zone in [campus] if that is wrong."
@@ -63,7 +68,8 @@ def check_setup(warehouse: Database, settings: Settings, as_of: date) -> Iterato
         stack.enter_context(warehouse.transaction())
         stack.callback(warehouse.execute, "warehouse/session:rollback")
         for name in sources:
-            yield from _check_source(Load(warehouse, settings, name, as_of, is_thorough=True), failed)
+            load = Load(warehouse, settings, name, as_of, is_thorough=True, is_quick=not is_full)
+            yield from _check_source(load, failed)
         if not failed and (missing := [row.name for row in warehouse.fetch("ingest/check:missing")]):
             yield Finding(
                 "warning", "datasets", f"A watchlist needs {', '.join(missing)}, which nothing brings yet."
@@ -100,15 +106,18 @@ def _check_feed(load: Load, database: SourceDatabase, feed: Feed, failed: set[st
             failed.add(feed.dataset)
             yield Finding("warning", subject, f"Its columns are right. Its rows wait for {min(blocked)}.")
             return
+        if load.is_quick:
+            feed = draw_sample(load, Extraction(database, load.warehouse, feed))
         result = load_feed(load, database, feed)
         load.bad_rows = load.warehouse.fetch("ingest/stage:sample", source=load.source, dataset=feed.dataset)
         text = "; ".join([str(result).partition(": ")[2], *result.notes])
+        is_doubtful = load.bad_rows or result.notes
         yield Finding(
-            "warning" if load.bad_rows or result.notes else "ok", subject, text + _show_examples(load)
+            "warning" if is_doubtful else "ok", subject, text + _show_examples(load), feed.is_sample
         )
     except StudpredError as error:
         failed.add(feed.dataset)
-        yield Finding("error", subject, _explain(error) + _show_examples(load))
+        yield Finding("error", subject, _explain(error) + _show_examples(load), feed.is_sample)
         load.warehouse.execute("ingest/check:undo")
         if database.connection.closed:
             raise StudpredError("Its other datasets could not be checked.") from error
