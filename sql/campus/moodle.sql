@@ -87,6 +87,9 @@ CREATE TABLE mdl_quiz_overrides (
 CREATE TABLE mdl_lesson_grades (
     id bigint PRIMARY KEY, lessonid bigint NOT NULL, userid bigint NOT NULL, completed bigint NOT NULL
 );
+CREATE TABLE mdl_lesson_timer (
+    id bigint PRIMARY KEY, lessonid bigint NOT NULL, userid bigint NOT NULL, lessontime bigint NOT NULL, completed smallint
+);
 CREATE TABLE mdl_lesson_overrides (
     id bigint PRIMARY KEY, lessonid bigint NOT NULL, groupid bigint, userid bigint, deadline bigint
 );

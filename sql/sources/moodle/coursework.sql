@@ -73,7 +73,7 @@ WHERE coalesce(item.timecreated, 0) < until_time
 
 -- name: layout
 -- Modules as the course page shows them. A subsection's modules follow the module that stands for it, and are
--- behind its restrictions too.
+-- behind its restrictions too. A question bank is a module that the page never shows.
 WITH listed AS (
     SELECT module.id, module.course AS courseid, kind.name AS kind, module.instance, groupingid,
         ARRAY[section.section, array_position(string_to_array(sequence, ','), module.id::text)] AS place,
@@ -84,6 +84,7 @@ WITH listed AS (
     JOIN {modules} AS kind ON kind.id = module.module
     JOIN {course_sections} AS section ON section.id = module.section
     WHERE module.course = ANY(%(courses)s) AND section.course = ANY(%(courses)s) AND deletioninprogress = 0
+        AND kind.name <> 'qbank'
 )
 SELECT listed.id, listed.courseid, listed.kind, listed.instance, listed.groupingid,
     row_number() OVER (PARTITION BY listed.courseid ORDER BY parent.place || listed.place, listed.id) AS position,
@@ -93,10 +94,15 @@ FROM listed
 LEFT JOIN listed AS parent ON (parent.kind, parent.instance) = ('subsection', listed.subsection)
 
 -- name: gates
-SELECT number, piece.id, restrictions, is_hidden, coalesce(groupingid, 0) AS grouping_id, deadline,
+-- A hidden course hides all its work. Many sites hide a course once it has ended, which says nothing of its term.
+SELECT number, piece.id, restrictions, is_hidden OR is_closed AS is_hidden, coalesce(groupingid, 0) AS grouping_id, deadline,
     date_part('epoch', start_date::timestamptz)::bigint AS start_time
-FROM ({piece}) AS piece JOIN ({layout}) AS layout ON layout.id = moduleid
-WHERE is_hidden OR cardinality(restrictions) > 0
+FROM ({piece}) AS piece
+JOIN ({layout}) AS layout ON layout.id = moduleid
+CROSS JOIN LATERAL (
+    SELECT %(as_of)s < end_date AND piece.courseid IN (SELECT id FROM {course} AS course WHERE visible = 0)
+) AS course (is_closed)
+WHERE is_hidden OR is_closed OR cardinality(restrictions) > 0
 
 -- name: groupings
 SELECT groupingid AS id, array_agg(groupid) AS group_ids

@@ -113,6 +113,11 @@ WITH piece AS ({piece}), assignment AS NOT MATERIALIZED (
     SELECT number, piece.id, userid, completed
     FROM piece JOIN {lesson_grades} AS attempt ON itemmodule = 'lesson' AND lessonid = iteminstance
     UNION ALL
+    -- A lesson with no questions gives no grade.
+    SELECT number, piece.id, userid, lessontime
+    FROM piece JOIN {lesson_timer} AS attempt ON itemmodule = 'lesson' AND lessonid = iteminstance
+    WHERE completed = 1
+    UNION ALL
     SELECT number, piece.id, post.userid, post.created
     FROM piece
     JOIN {forum_discussions} AS thread ON itemmodule = 'forum' AND forum = iteminstance

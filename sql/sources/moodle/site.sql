@@ -30,7 +30,8 @@ SELECT %(kind)s, id, name::text FROM {table}
 
 -- name: courses
 -- A pass grade that equals the minimum is unset. Moodle gives a new course an end one year after its start, give or
--- take a change of the clocks, and that end stays when someone sets the start alone.
+-- take a change of the clocks, and that end stays when someone sets the start alone. A course that is being
+-- deleted in the background may already have lost its marks.
 SELECT course.id, shortname AS short_name, btrim(course.idnumber) AS id_number, fullname AS title,
     to_timestamp(nullif(startdate, 0))::date AS start_date,
     CASE WHEN enddate > startdate THEN to_timestamp(enddate)::date END AS end_date,
@@ -48,7 +49,7 @@ SELECT course.id, shortname AS short_name, btrim(course.idnumber) AS id_number, 
         OR abs(enddate - course.timecreated - 365 * 86400) < 2 * 86400
     ) IS TRUE AS has_default_end
 FROM {course} AS course
-WHERE format <> 'site'
+WHERE format <> 'site' AND deletioninprogress IS DISTINCT FROM 1
 ORDER BY course.id
 
 -- name: item_ids

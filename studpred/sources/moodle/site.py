@@ -39,6 +39,7 @@ FURTHER_TABLES = {
     "forum_posts": "discussion userid created",
     "lesson": "id deadline",
     "lesson_grades": "lessonid userid completed",
+    "lesson_timer": "lessonid userid lessontime completed",
     "lesson_overrides": "lessonid groupid userid deadline",
     "scorm": "id timeclose",
     "workshop": "id submissionend",
@@ -50,7 +51,7 @@ FURTHER_TABLES = {
 }
 # Columns that some versions or copies lack are read as NULL.
 OPTIONAL_COLUMNS = {
-    "course": "relativedatesmode timecreated",
+    "course": "relativedatesmode timecreated visible deletioninprogress",
     "course_modules": "availability completionexpected groupingid",
     "course_sections": "availability component itemid",
     "groups": "participation",
@@ -69,7 +70,7 @@ TEXT_COLUMNS = ("name", "value", "status", "state", "availability", "component",
 HAND_IN_TABLES = {
     "assign": ("assign", "assign_submission", "assign_overrides", "assign_user_flags", "groups_members"),
     "quiz": ("quiz", "quiz_attempts", "quiz_overrides", "groups_members"),
-    "lesson": ("lesson", "lesson_grades", "lesson_overrides", "groups_members"),
+    "lesson": ("lesson", "lesson_grades", "lesson_timer", "lesson_overrides", "groups_members"),
     "forum": ("forum", "forum_discussions", "forum_posts"),
     "workshop": ("workshop", "workshop_submissions"),
 }
