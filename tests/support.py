@@ -11,7 +11,7 @@ def query(database, statement, *parameters):
     """Runs any SQL, and returns its rows if it has some."""
     with database.connection.cursor(cursor_factory=NamedTupleCursor) as cursor:
         cursor.execute(statement, parameters or None)
-        return cursor.fetchall() if cursor.description else None
+        return cursor.fetchall() if cursor.description is not None else None
 
 
 def insert(database, table, rows):
