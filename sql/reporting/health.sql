@@ -49,10 +49,10 @@ ORDER BY position
 SELECT card_html, EXISTS (SELECT FROM model.serving WHERE version_id = %(version_id)s) AS is_serving
 FROM model.versions WHERE version_id = %(version_id)s
 
--- name: count_missed_nights
+-- name: count_teaching_nights
 -- Nights between terms publish nothing, so they do not count.
 SELECT count(*)
-FROM generate_series(%(after)s::date + 1, %(due_date)s::date, '1 day') AS night
+FROM generate_series(%(first)s::date, %(last)s::date, '1 day') AS night
 WHERE EXISTS (
     SELECT FROM core.offerings AS offering
     WHERE night::date BETWEEN start_date AND end_date AND EXISTS (

@@ -77,7 +77,7 @@ def read_health(warehouse: Database, settings: Settings) -> Health:
         return Health(
             last_run=describe_last_run(steps, due_date, settings.campus.time_zone),
             list_date=warehouse.fetch_value("reporting/publish:newest_list"),
-            problems=problems or _explain_last_run(steps),
+            problems=problems or _explain_last_run(steps) or _explain_no_risks(warehouse, risks, steps),
             waits=waits,
             sources=sources,
             models=models,
@@ -167,8 +167,12 @@ def _explain_models(models: list[Any]) -> Iterator[str]:
 def _count_missed_nights(warehouse: Database, risks: Any, due_date: date) -> int:
     if not risks.version_id:
         return 0
-    after = risks.published_date or risks.as_of - timedelta(days=1)
-    return warehouse.fetch_value("reporting/health:count_missed_nights", after=after, due_date=due_date)
+    first = risks.published_date + timedelta(days=1) if risks.published_date else risks.as_of
+    return _count_teaching_nights(warehouse, first, due_date)
+
+
+def _count_teaching_nights(warehouse: Database, first: date, last: date) -> int:
+    return warehouse.fetch_value("reporting/health:count_teaching_nights", first=first, last=last)
 
 
 def _explain_missed_nights(
@@ -193,3 +197,16 @@ def _explain_last_run(steps: list[Any]) -> list[str]:
     if steps and steps[-1].step == WHOLE_RUN and steps[-1].status in FAULTS:
         return [f"The last run of {steps[-1].subject} failed. {steps[-1].message or 'It was killed.'}"]
     return []
+
+
+def _explain_no_risks(warehouse: Database, risks: Any, steps: list[Any]) -> list[str]:
+    """Nothing has failed, but a new warehouse is not well until readers have risks, or nobody is there to score."""
+    if risks.published_date:
+        return []
+    if not risks.version_id:
+        cause = risks.attempt_reason or "There is no early-warning model yet."
+        return [f"No risks have been published. {cause} Run `studpred train`, then `studpred score`."]
+    last_night = max((step.as_of for step in steps if step.step == "publish"), default=None)
+    if last_night and not _count_teaching_nights(warehouse, last_night, last_night):
+        return []
+    return ["No risks have been published. Run `studpred score`, or trigger studpred_nightly."]

@@ -14,6 +14,7 @@ from studpred.settings.campus import Campus
 from studpred.warehouse.database import Database
 from tests.commands import run_command
 from tests.faults.traps import trap_writes
+from tests.reporting.scores import enrol
 from tests.support import insert, query
 
 
@@ -163,6 +164,7 @@ def test_each_state_of_a_source(warehouse, settings):
 def test_a_step_that_was_killed_is_told_from_one_that_is_running(warehouse, settings):
     yesterday = settings.campus.find_yesterday()
     record_load(warehouse, "cards", yesterday)
+    query(warehouse, "UPDATE publishing.families SET published_date = %s", yesterday)
     with Database(warehouse.url) as worker, recording(worker, "publish", "", yesterday):
         health = read_health(warehouse, settings)
         assert "is going on" in health.last_run and not health.problems
@@ -171,7 +173,19 @@ def test_a_step_that_was_killed_is_told_from_one_that_is_running(warehouse, sett
     assert "publish did not succeed" in problem and "killed" in problem
 
 
-def test_the_exit_code_tells_of_problems(warehouse, settings, run_studpred):
+@pytest.mark.parametrize("is_in_term", [True, False])
+def test_a_new_warehouse_is_not_well_until_a_night_has_run_to_its_end(
+    warehouse, settings, run_studpred, is_in_term
+):
     assert "Nothing has been loaded" in read_problems(run_studpred("status"))[0]
-    record_load(warehouse, "cards", settings.campus.find_yesterday())
-    assert read_problems(run_studpred("status")) == []
+    yesterday = settings.campus.find_yesterday()
+    start = yesterday + timedelta(days=-30 if is_in_term else 30)
+    enrol(warehouse, {"a": "ann"}, start=start, end=start + timedelta(days=90))
+    record_load(warehouse, "records", yesterday)
+    assert "studpred train" in read_problems(run_studpred("status"))[0]
+    assert run_studpred("train", "--family", "early_warning").returncode == 0
+    if is_in_term:
+        assert "published" in read_problems(run_studpred("status"))[0]
+    assert run_studpred("score").returncode == 0
+    status = run_studpred("status")
+    assert read_problems(status) == [] and ("No list is published" in status.stdout) != is_in_term
