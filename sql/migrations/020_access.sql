@@ -237,12 +237,14 @@ COMMENT ON COLUMN publishing.course_summary.has_turnover IS
 
 -- Contacts ------------------------------------------------------------------------------------------------------
 
--- A reader's open transaction could otherwise commit a note on someone who was erased meanwhile.
+-- A reader's open transaction could otherwise commit a note on an id that was erased or merged meanwhile. The row
+-- lock sees past their snapshot, and waits for an erasure that is under way. It is taken only as they commit.
 CREATE FUNCTION publishing.refuse_erased() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    IF EXISTS (SELECT FROM core.erasures WHERE id_digest = core.digest_id('', NEW.student_id)) THEN
-        RAISE EXCEPTION 'That student has been erased, so no contact can be recorded.';
+    PERFORM FROM core.students WHERE student_id = NEW.student_id FOR KEY SHARE;
+    IF NOT FOUND THEN
+        RAISE EXCEPTION 'That student has been erased, or has a new id, so the contact is not recorded.';
     END IF;
     RETURN NULL;
 END

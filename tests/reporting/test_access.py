@@ -1,6 +1,8 @@
 """Who sees what, found by connecting as each kind of reader."""
 
 import re
+from datetime import timedelta
+from functools import partial
 
 import psycopg2
 import pytest
@@ -12,6 +14,7 @@ from studpred.reporting.rules import guard_relations
 from studpred.warehouse.database import Database
 from studpred.warehouse.migrations import list_pending, migrate, open_warehouse
 from tests.campus_fixtures import find_name
+from tests.commands import run_command
 from tests.reporting.scores import (
     ANNS,
     BOBS,
@@ -273,10 +276,48 @@ def test_a_reader_cannot_stall_the_list(published, connect_as, statement, is_rem
     assert read_column(published, "student_overview", "status")[ANNS[1]] == "recently contacted"
 
 
-def test_an_open_transaction_cannot_bring_back_an_erased_student(published, connect_as, run_studpred):
+@pytest.mark.parametrize("level", ["READ COMMITTED", "REPEATABLE READ"])
+@pytest.mark.parametrize("request_", [("erase", "007"), ("merge", "007", "008")])
+def test_an_open_transaction_cannot_bring_back_an_id(published, connect_as, run_studpred, level, request_):
     ann = connect_as(published, "ann")
-    with pytest.raises(psycopg2.Error, match="has been erased"), ann.transaction():
+    with pytest.raises(psycopg2.Error, match=r"has been erased|could not serialize"), ann.transaction():
+        query(ann, f"SET TRANSACTION ISOLATION LEVEL {level}")
+        read_everything(ann)
         query(ann, "INSERT INTO reporting.contacts (student_id, contact_note) VALUES ('007', 'Phoned')")
-        erasure = run_studpred("student", "erase", "007", "--yes", STUDPRED_DATABASE_URL=published.url)
-        assert erasure.returncode == 0, erasure.stderr
+        result = run_studpred("student", *request_, STUDPRED_DATABASE_URL=published.url)
+        assert result.returncode == 0, result.stderr
     assert "007" not in read_column(published, "contacts", "contact_note")
+
+
+@pytest.mark.parametrize(
+    "statement", ["LOCK reporting.contacts", "UPDATE reporting.contacts SET contact_note = 'Phoned'"]
+)
+def test_an_erasure_that_a_reader_holds_up_names_them_and_changes_nothing(
+    published, connect_as, run_studpred, tmp_path, statement
+):
+    (tmp_path / "studpred.toml").write_text("[operations]\nlock_timeout_seconds = 0.1")
+    erase = partial(run_studpred, "student", "erase", ANNS[1], STUDPRED_DATABASE_URL=published.url)
+    ann = connect_as(published, "ann")
+    with ann.transaction():
+        query(ann, statement)
+        assert f"held by the login {find_login(ann)}" in erase().stderr
+    assert ANNS[1] in read_column(published, "student_overview", "risk")
+    assert "Erased" in erase().stdout
+
+
+@pytest.mark.slow
+def test_a_night_runs_beside_a_reader_who_has_read_everything_and_locked_the_contacts(
+    trained_warehouse, own_campus, connect_as
+):
+    night = own_campus.as_of + timedelta(days=1)
+    own_campus.advance_to(night)
+    adviser = connect_as(
+        trained_warehouse, query(trained_warehouse, "SELECT min(adviser_id) FROM core.students")[0][0]
+    )
+    with adviser.transaction():
+        read_everything(adviser)
+        query(adviser, "LOCK reporting.contacts")
+        for command in ("ingest", "score"):
+            result = run_command(command, "--as-of", night)
+            assert result.returncode == 0, result.stderr
+    assert query(adviser, "SELECT DISTINCT as_of FROM reporting.course_risk") == [(night,)]
