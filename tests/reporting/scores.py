@@ -163,6 +163,11 @@ def publish_two_advisers(warehouse):
     publish_risks(warehouse, on_day(-7), {key: risk - 0.1 for key, risk in risks.items()})
     store_other_families(warehouse, NIGHT, ANNS + BOBS)
     publish_risks(warehouse, NIGHT, risks, adviser_capacity=3)
+    add_records(warehouse)
+
+
+def add_records(warehouse):
+    """Of a load, of the models' tests, and of how they proved."""
     add_load(warehouse, "moodle", NIGHT)
     add_grades(warehouse, {"all": 12, "contacted": 5, "not contacted": 7})
     backtest = {"held_out": "term 2024-09", "rows": 90, "model": {"AUC": 0.85}, "baseline": {"AUC": 0.7}}

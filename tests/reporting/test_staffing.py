@@ -14,6 +14,7 @@ from studpred.reporting.tables import Scope
 from tests.reporting.scores import (
     NIGHT,
     TERM,
+    add_records,
     enrol,
     on_day,
     publish_risks,
@@ -21,7 +22,7 @@ from tests.reporting.scores import (
     read_everything,
     store_other_families,
 )
-from tests.support import query
+from tests.support import insert, query
 
 STUDENTS = [f"student-{number:02}" for number in range(40)]
 COURSES = ["MATH", "ART", "LAW", "MUSIC"]
@@ -32,8 +33,17 @@ CAPACITY = 3
 PLACEHOLDERS = {"text": "MATH", "date": str(NIGHT), "boolean": "false", "USER-DEFINED": "low"}
 
 
-def fill_empty_tables(warehouse):
-    """Gives every student a row in each table that this small campus leaves empty, so that none passes by default."""
+def fill_other_relations(warehouse, draw):
+    """Gives rows to each relation that this small campus leaves empty, so that none passes by default."""
+    contact = {"contact_date": NIGHT, "contact_kind": "tried", "follow_up_date": on_day(3)}
+    insert(warehouse, "reporting.contacts", [contact | {"student_id": student} for student in STUDENTS])
+    gone = draw.sample(STUDENTS, 20)
+    query(
+        warehouse,
+        "UPDATE reporting.retention_risk SET status = 'gone already' WHERE student_id = ANY (%s)",
+        gone,
+    )
+    add_records(warehouse)
     tables = query(
         warehouse,
         """
@@ -41,15 +51,14 @@ def fill_empty_tables(warehouse):
         FROM information_schema.columns JOIN information_schema.tables USING (table_schema, table_name)
         WHERE table_schema = 'reporting' AND table_type = 'BASE TABLE'
             AND is_nullable = 'NO' AND column_default IS NULL AND is_identity = 'NO'
-        GROUP BY table_name HAVING bool_or(column_name = 'student_id')
+        GROUP BY table_name
         """,
     )
     for table, types in tables:
-        if not read_column(warehouse, table, "1"):
-            values = {name: PLACEHOLDERS.get(kind, "1") for name, kind in types.items()}
-            for student in STUDENTS:
-                statement = f"INSERT INTO reporting.{table} ({', '.join(values)}) VALUES %s"
-                query(warehouse, statement, tuple((values | {"student_id": student}).values()))
+        if not query(warehouse, f"SELECT FROM reporting.{table}"):
+            row = {name: PLACEHOLDERS.get(kind, "1") for name, kind in types.items()}
+            rows = [row | {"student_id": student} for student in STUDENTS] if "student_id" in row else [row]
+            insert(warehouse, f"reporting.{table}", rows)
 
 
 def draw_posts(draw):
@@ -99,7 +108,7 @@ def test_each_login_reads_exactly_its_own_students(
         )
     store_other_families(warehouse, NIGHT, STUDENTS)
     publish_risks(warehouse, NIGHT, risks)
-    fill_empty_tables(warehouse)
+    fill_other_relations(warehouse, draw)
 
     # Everything is dealt out afresh after the list is published, and must hold without another.
     advisers = {student: draw.choice([*STAFF[:2], None]) for student in STUDENTS}
@@ -112,8 +121,9 @@ def test_each_login_reads_exactly_its_own_students(
         result = run_studpred(*command)
         assert result.returncode == 0, result.stderr
     everything = read_everything(warehouse)
+    assert not [table for table, rows in everything.items() if not rows]
 
-    places, advised_by_anyone = set(), set()
+    places, advised_by_anyone, partly_read = set(), set(), set()
     queue = [
         row.student_id
         for row in sorted(everything["student_overview"], key=lambda row: -row.risk)
@@ -131,19 +141,21 @@ def test_each_login_reads_exactly_its_own_students(
         reader = connect_as(warehouse, staff)
         for table, rows in read_everything(reader).items():
             expected = everything[table]
-            if expected and "student_id" in expected[0]._fields:
+            if "student_id" in expected[0]._fields:
                 expected = [
                     row
                     for row in expected
                     if row.student_id in own
                     or (table in BY_NAME_TO_LECTURERS and (row.student_id, row.course_code) in named)
                 ]
-            elif expected and "course_code" in expected[0]._fields:
+            elif "course_code" in expected[0]._fields:
                 expected = [row for row in expected if row.course_code in courses]
             if table == "course_summary":
                 unknown = [course for student, course in risks.keys() - named if student not in own]
                 expected = [row for row in expected if not 0 < unknown.count(row.course_code) < 5]
             assert identify(rows) == identify(expected), (staff, table)
+            if 0 < len(rows) < len(everything[table]):
+                partly_read.add(table)
             exported = read_export(reader, table, tmp_path / "own.csv", Scope())
             assert len(exported) == len(rows)
             assert read_export(warehouse, table, tmp_path / "for.csv", Scope(staff)) == exported, (
@@ -158,6 +170,7 @@ def test_each_login_reads_exactly_its_own_students(
             found = {student for student in STUDENTS if student in page}
             assert own & flagged <= found <= own | {student for student, _ in named}, staff
 
+    assert partly_read >= {table for table, rows in everything.items() if "student_id" in rows[0]._fields}
     places |= set([student for student in queue if student not in advised_by_anyone][:CAPACITY])
     assert {row.student_id for row in everything["student_watchlist"]} == places
     for row in everything["course_risk"]:
