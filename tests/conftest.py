@@ -18,7 +18,7 @@ from studpred.warehouse.migrations import open_warehouse
 from tests.commands import run_command
 from tests.support import query
 
-pytest_plugins = ["tests.campus_fixtures", "tests.trained_fixtures"]
+pytest_plugins = ["tests.campus_fixtures", "tests.mail", "tests.trained_fixtures"]
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )

@@ -23,7 +23,7 @@ def shown_warehouse(trained_template, create_database):
 
 
 @pytest.fixture(scope="module")
-def stack(home, campus, shown_warehouse, tmp_path_factory):
+def stack(home, campus, shown_warehouse, certificate, tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("page"), find_free_port()
     environment = {"STUDPRED_DATABASE_URL": shown_warehouse.url, "STUDPRED_CONFIG": str(campus.settings_file)}
     with EmbeddedPostgres(home / "page").running() as postgres:
@@ -32,7 +32,7 @@ def stack(home, campus, shown_warehouse, tmp_path_factory):
         compose.start("prepare").complete()
         with (
             compose.start("api-server") as api_server,
-            start_nginx(folder, port, compose.ports["api-server:8080"]),
+            start_nginx(folder, port, compose.ports["api-server:8080"], certificate),
         ):
             wait_for(lambda: compose.is_healthy("api-server", api_server) or not api_server.is_alive())
             yield compose

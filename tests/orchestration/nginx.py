@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
 from tests.orchestration.processes import Service
@@ -12,13 +11,9 @@ GUIDE = Path(__file__).parents[2] / "docs" / "deployment.md"
 TEMPORARY_PATHS = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
 
 
-def start_nginx(folder, port, airflow_port):
+def start_nginx(folder, port, airflow_port, certificate):
     folder = folder / "nginx"
     folder.mkdir()
-    certify = (
-        "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=127.0.0.1 -keyout key.pem -out certificate.pem"
-    )
-    subprocess.run(certify.split(), cwd=folder, check=True, capture_output=True)
     location = re.search(r"```nginx\n(.*?)```", GUIDE.read_text(), re.DOTALL)[1]
     (folder / "nginx.conf").write_text(f"""
         daemon off; master_process off; pid nginx.pid; error_log stderr;
@@ -27,7 +22,7 @@ def start_nginx(folder, port, airflow_port):
             access_log off;
             {" ".join(f"{kind}_temp_path temporary;" for kind in TEMPORARY_PATHS)}
             server {{
-                listen 127.0.0.1:{port} ssl; ssl_certificate certificate.pem; ssl_certificate_key key.pem;
+                listen 127.0.0.1:{port} ssl; ssl_certificate "{certificate}"; ssl_certificate_key "{certificate}";
                 {location.replace(":8080", f":{airflow_port}")}
             }}
         }}""")

@@ -112,6 +112,27 @@ def test_a_scheduled_run_is_for_yesterday_and_alerts_when_it_fails(
     )
 
 
+@pytest.mark.slow
+def test_a_night_delivers_each_advisers_list_once(
+    trained_warehouse, campus, extend_settings, mail, home, tmp_path
+):
+    choices = f'[operations]\nstale_after_days = 99999\n[delivery]\nemail = true\nfolder = "{tmp_path}"'
+    environment = mail.environment | {"STUDPRED_CONFIG": str(extend_settings(choices))}
+    with start_airflow(home / "delivering", environment) as airflow:
+        for _ in range(2):
+            assert airflow.follow(NIGHTLY, airflow.trigger(NIGHTLY, campus.as_of))
+    advisers = dict(
+        query(
+            trained_warehouse,
+            "SELECT staff_id, email FROM core.staff JOIN reporting.student_watchlist ON adviser_id = staff_id "
+            "WHERE email IS NOT NULL",
+        )
+    )
+    recipients = [message["To"] for message in mail.received]
+    assert advisers and all(recipients.count(address) == 1 for address in advisers.values())
+    assert all((tmp_path / adviser / "report.html").exists() for adviser in advisers)
+
+
 def test_a_second_command_is_refused_while_the_first_runs(run_studpred, home):
     with claim_site(home / "airflow-once"):
         result = run_studpred("airflow", "--once")

@@ -1,11 +1,8 @@
 """Weekly lists, into a folder and through a real mail server on this machine."""
 
-import json
 import stat
-from email import message_from_bytes, policy
 
 import pytest
-from aiosmtpd.controller import Controller
 
 from studpred.local.postgres import find_free_port
 from studpred.pipeline.delivery import deliver_on_schedule
@@ -17,37 +14,8 @@ from tests.reporting.test_export import read_excel
 from tests.support import insert, query
 
 
-class Mailbox:
-    def __init__(self):
-        self.mails, self.refused, self.is_hanging_up = [], set(), False
-
-    async def handle_RCPT(self, server, session, envelope, address, options):
-        if address in self.refused:
-            return "550 No such user"
-        envelope.rcpt_tos.append(address)
-        return "250 OK"
-
-    async def handle_DATA(self, server, session, envelope):
-        self.mails.append((*envelope.rcpt_tos, message_from_bytes(envelope.content, policy=policy.default)))
-        if self.is_hanging_up:
-            server.transport.abort()
-        return "250 OK"
-
-    def list_recipients(self):
-        return [address.partition("@")[0] for address, _ in self.mails]
-
-
 @pytest.fixture
-def mailbox():
-    controller = Controller(Mailbox(), hostname="127.0.0.1", port=find_free_port(), ready_timeout=60)
-    controller.start()
-    controller.handler.port = controller.port
-    yield controller.handler
-    controller.stop()
-
-
-@pytest.fixture
-def deliver(published, run_studpred, tmp_path):
+def deliver(published, run_studpred, mail, tmp_path):
     """Ann and Bob have addresses. A tutor, who has none, shares Ann's first student."""
     query(published, "INSERT INTO core.staff (staff_id, student_id) VALUES ('../tutor', '007')")
     for name in ("ann", "bob"):
@@ -58,21 +26,19 @@ def deliver(published, run_studpred, tmp_path):
             f"{name}@campus.example",
         )
 
-    def run(choices, night=NIGHT, port=None):
+    def run(choices, night=NIGHT, **changes):
         (tmp_path / "studpred.toml").write_text(f"[delivery]\n{choices}")
-        extra = {"disable_ssl": True, "disable_tls": True, "from_email": "studpred@campus.example"}
-        smtp = {"conn_type": "smtp", "host": "127.0.0.1", "port": port, "extra": extra}
-        connection = {"AIRFLOW_CONN_SMTP_DEFAULT": json.dumps(smtp)} if port else {}
-        return run_studpred("deliver", "--as-of", night, STUDPRED_DATABASE_URL=published.url, **connection)
+        environment = mail.environment | {"STUDPRED_DATABASE_URL": published.url} | changes
+        return run_studpred("deliver", "--as-of", night, **environment)
 
     return run
 
 
-def read_body(mail):
-    return mail.get_body().get_content()
+def read_body(message):
+    return message.get_body().get_content()
 
 
-def test_a_mail_counts_students_without_naming_them_and_goes_once(published, deliver, mailbox):
+def test_a_mail_counts_students_without_naming_them_and_goes_once(published, deliver, mail):
     contact = {
         "student_id": ANNS[5],
         "contact_date": NIGHT,
@@ -80,17 +46,16 @@ def test_a_mail_counts_students_without_naming_them_and_goes_once(published, del
         "contact_note": "Ill",
     }
     insert(published, "reporting.contacts", [contact])
-    assert "Delivery is off" in deliver("", port=mailbox.port).stdout
+    assert "Delivery is off" in deliver("").stdout
     choices = 'email = true\nlink = "https://campus.example/{staff_id}"'
-    mailbox.refused = {"ann@campus.example"}
-    assert "ann: the mail was refused" in deliver(choices, port=mailbox.port).stderr
-    mailbox.refused = set()
-    assert "1 staff have no address" in deliver(choices, port=mailbox.port).stdout
-    assert "Sent 0 of 0" in deliver(choices, port=mailbox.port).stdout
-    assert mailbox.list_recipients() == ["bob", "ann"]
+    mail.refused = {"ann@campus.example"}
+    assert "ann: the mail was refused" in deliver(choices).stderr
+    mail.refused = set()
+    assert "1 staff have no address" in deliver(choices).stdout
+    assert "Sent 0 of 0" in deliver(choices).stdout
+    assert mail.list_recipients() == ["bob", "ann"]
 
-    mail = mailbox.mails[1][1]
-    body = read_body(mail)
+    body = read_body(mail.received[1])
     for words in (
         "watchlist: <b>3<",
         "at risk: <b>1<",
@@ -100,17 +65,17 @@ def test_a_mail_counts_students_without_naming_them_and_goes_once(published, del
     ):
         assert words in body
     assert not [text for text in (*ANNS, "Brien", "Ill", "MATH") if text in body]
-    assert not list(mail.iter_attachments())
+    assert not list(mail.received[1].iter_attachments())
 
 
-def test_a_mail_names_only_its_readers_students_and_is_not_repeated_when_in_doubt(deliver, mailbox):
-    mailbox.is_hanging_up = True
+def test_a_mail_names_only_its_readers_students_and_is_not_repeated_when_in_doubt(deliver, mail):
+    mail.is_hanging_up = True
     choices = "email = true\nmail_names_students = true"
-    assert "may have gone" in deliver(choices, port=mailbox.port).stderr
-    assert deliver(choices, port=mailbox.port).returncode == 0
-    assert mailbox.list_recipients() == ["ann", "bob"]
+    assert "may have gone" in deliver(choices).stderr
+    assert deliver(choices).returncode == 0
+    assert mail.list_recipients() == ["ann", "bob"]
 
-    anns, bobs = (mail for _, mail in mailbox.mails)
+    anns, bobs = mail.received
     assert "&lt;img src=x" in read_body(anns) and HOSTILE_NAMES["NA"] not in read_body(anns)
     assert BOBS[0] in read_body(bobs) and "bob" not in read_body(anns)
     files = {part.get_filename(): part.get_content() for part in anns.iter_attachments()}
@@ -118,10 +83,17 @@ def test_a_mail_names_only_its_readers_students_and_is_not_repeated_when_in_doub
     assert b"bob-0" not in files["report.html"]
 
 
-def test_a_server_that_is_down_loses_nobodys_mail(deliver, mailbox):
-    assert "Cannot use Airflow's SMTP connection" in deliver("email = true", port=find_free_port()).stderr
-    deliver("email = true", port=mailbox.port)
-    assert mailbox.list_recipients() == ["ann", "bob"]
+def test_a_server_that_is_down_untrusted_or_refuses_the_login_loses_nobodys_mail(deliver, mail):
+    address = mail.environment["AIRFLOW_CONN_SMTP_DEFAULT"]
+    for fault in (
+        {"AIRFLOW_CONN_SMTP_DEFAULT": f"smtp://127.0.0.1:{find_free_port()}?disable_ssl=true"},
+        {"AIRFLOW_CONN_SMTP_DEFAULT": address.replace("secret", "mistyped")},
+        {"SSL_CERT_FILE": ""},
+    ):
+        message = deliver("email = true", **fault).stderr
+        assert "Cannot use Airflow's SMTP connection" in message and "mistyped" not in message
+    deliver("email = true")
+    assert mail.list_recipients() == ["ann", "bob"]
 
 
 def test_folders_are_filled_weekly_and_keep_what_was_written(published, deliver, tmp_path):
