@@ -1,6 +1,7 @@
 """Things that go wrong at a source, and an operator who does only what the messages say."""
 
 import re
+import shutil
 from dataclasses import dataclass
 from datetime import date
 
@@ -115,6 +116,38 @@ class Mishaps:
             records="""DELETE FROM registration
             WHERE id IN (SELECT id FROM registration ORDER BY id DESC LIMIT (SELECT count(*) / 5 FROM registration))"""
         )
+
+    def restore_moodle(self):
+        """It has lost the six days before tonight, and has given their ids to tonight's events."""
+        night = self.campus.as_of
+        return self.change(
+            moodle=f"""CREATE TABLE lost AS SELECT id FROM mdl_logstore_standard_log
+                WHERE to_timestamp(timecreated) BETWEEN date '{night}' - 6 AND date '{night}';
+            DELETE FROM mdl_logstore_standard_log WHERE id IN (TABLE lost);
+            UPDATE mdl_logstore_standard_log SET id = id - (SELECT count(*) FROM lost)
+            WHERE id > (SELECT min(id) FROM lost)"""
+        )
+
+    def write_wrong_zone(self, folder):
+        """Returns the settings file."""
+        shutil.copytree(self.campus.settings_file.parent / "queries", folder / "queries", dirs_exist_ok=True)
+        text = self.campus.settings_file.read_text()
+        (folder / "studpred.toml").write_text(text.replace("Europe/London", "America/Chicago"))
+        return str(folder / "studpred.toml")
+
+    def write_wrong_file(self, folder):
+        """Returns a file of enrolments that withdraws a whole class."""
+        rows = self._run(
+            self.campus.urls["records"],
+            "SELECT term, course, student_id FROM registration WHERE (term, course) = (%s, %s)",
+            self.term,
+            self.course,
+        )
+        lines = [",".join([*row, str(self.campus.as_of)]) for row in rows]
+        (folder / "wrong.csv").write_text(
+            "\n".join(["term_code,course_code,student_id,withdrawn_date", *lines])
+        )
+        return folder / "wrong.csv"
 
     def renumber_student(self):
         """Their name changes too, so that only the card and the account can tell."""

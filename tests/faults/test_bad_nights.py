@@ -74,6 +74,11 @@ def test_the_list_goes_on_without_moodle(operator, mishaps):
     (scored,) = operator.read("SELECT DISTINCT as_of FROM reporting.course_risk WHERE risk IS NOT NULL")
     assert scored.as_of == operator.night
     assert "moodle" in operator.run("status")[1]
+    notes = operator.read(
+        "SELECT coalesce(note, '') AS text FROM reporting.course_risk WHERE risk IS NOT NULL"
+    )
+    for words in ("The gradebook is 1 day out of date.", "Online activity is 1 day out of date."):
+        assert sum(words in note.text for note in notes) > len(notes) / 2
 
 
 def test_a_silent_moodle_is_held_back_and_the_list_goes_on(operator, mishaps):
@@ -160,13 +165,7 @@ def test_a_course_renamed_in_the_records_only_stops_nothing(operator, mishaps, u
 
 
 def test_moodle_restored_from_last_weeks_backup(operator, mishaps, undisturbed):
-    restored = mishaps.change(
-        moodle=f"""CREATE TABLE lost AS SELECT id FROM mdl_logstore_standard_log
-            WHERE to_timestamp(timecreated) BETWEEN date '{operator.night}' - 6 AND date '{operator.night}';
-        DELETE FROM mdl_logstore_standard_log WHERE id IN (TABLE lost);
-        UPDATE mdl_logstore_standard_log SET id = id - (SELECT count(*) FROM lost)
-        WHERE id > (SELECT min(id) FROM lost)"""
-    )
+    restored = mishaps.restore_moodle()
     operator.pass_night(restored)
     operator.pass_night(restored)
     assert_same(operator.read_state(), undisturbed)
@@ -186,30 +185,83 @@ def test_missed_nights_one_by_one_give_what_the_backfill_gives(
     assert_same(one_by_one.read_state(), backfill.read_state())
 
 
+MISHAPS = (
+    "outage", "test database", "half refreshed", "new id", "renamed term", "renamed course", "restored backup",
+    "time zone", "wrong import",
+)  # fmt: skip
+
+
 @pytest.mark.parametrize("seed", range(3))
-def test_any_run_of_mishaps_leaves_no_trace(operator, nights, test_databases, create_database, seed):
+def test_any_run_of_mishaps_leaves_no_trace(
+    operator, nights, test_databases, create_database, tmp_path, seed
+):
+    """Each run has every mishap once, three to a night."""
     chance = random.Random(seed)
+    names = chance.sample(MISHAPS, len(MISHAPS))
     for sources, expected in nights:
         operator.environment, operator.night = sources.environment, sources.as_of
         mishaps, source = Mishaps(sources, create_database), chance.choice(list(sources.urls))
-        choices = {
-            "outage": lambda: mishaps.take_down(source),  # noqa: B023
-            "test database": lambda: {source: test_databases[source]},  # noqa: B023
-            "half refreshed": mishaps.refresh_halfway,
-            "new id": mishaps.renumber_student,
-            "renamed term": mishaps.rename_term,
-            "renamed course": lambda: mishaps.rename_course(in_moodle=True),  # noqa: B023
-        }
-        for name in chance.sample(list(choices), 2):
+        for name in (names.pop(), names.pop(), names.pop()):
             print(operator.night, name, source)
-            urls = choices[name]()
-            _, output = operator.run("ingest", urls=urls)
-            if "--accept" in output and chance.random() < 0.7:
-                output = operator.follow(output, "--accept", urls=urls)
-            operator.run("score")
-            if "accepting it proves wrong" in output:
-                operator.follow(output, "repair")
+            if name == "restored backup":
+                survive_restored_backup(operator, mishaps.restore_moodle(), chance)
+            elif name == "time zone":
+                survive_wrong_zone(operator, mishaps.write_wrong_zone(tmp_path), chance)
+            elif name == "wrong import":
+                survive_wrong_import(operator, mishaps.write_wrong_file(tmp_path))
             else:
-                operator.succeed("ingest")
+                survive_wrong_source(operator, break_source(name, mishaps, source, test_databases), chance)
         operator.succeed("score")
         assert_same(operator.read_state(), expected)
+
+
+def break_source(name, mishaps, source, test_databases):
+    return {
+        "outage": lambda: mishaps.take_down(source),
+        "test database": lambda: {source: test_databases[source]},
+        "half refreshed": mishaps.refresh_halfway,
+        "new id": mishaps.renumber_student,
+        "renamed term": mishaps.rename_term,
+        "renamed course": lambda: mishaps.rename_course(in_moodle=True),
+    }[name]()
+
+
+def survive_wrong_source(operator, urls, chance):
+    _, output = operator.run("ingest", urls=urls)
+    if "--accept" in output and chance.random() < 0.7:
+        output = operator.follow(output, "--accept", urls=urls)
+    operator.run("score")
+    if "accepting it proves wrong" in output:
+        operator.follow(output, "repair")
+    else:
+        operator.succeed("ingest")
+
+
+def survive_restored_backup(operator, urls, chance):
+    """The real database is then recovered. If tonight came from the backup, its events now have other ids."""
+    if not operator.run("ingest", urls=urls)[0]:
+        operator.run("score")
+        code, output = operator.run("ingest")
+        if code:
+            operator.follow(output, "--accept")
+    else:
+        survive_wrong_source(operator, urls, chance)
+
+
+def survive_wrong_zone(operator, settings_file, chance):
+    mistaken = replace(operator, environment=operator.environment | {"STUDPRED_CONFIG": settings_file})
+    code, output = mistaken.run("ingest")
+    assert code and "Set it back" in output
+    if chance.random() < 0.7:
+        output = mistaken.follow(output, "repair")
+        mistaken.run("score")
+        operator.follow(output, "repair")
+    else:
+        operator.succeed("ingest")
+
+
+def survive_wrong_import(operator, path):
+    operator.succeed("import", "enrolments", path, "--as-of", operator.night)
+    operator.run("score")
+    operator.succeed("import", "undo")
+    operator.succeed("ingest")
