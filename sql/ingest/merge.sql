@@ -1,24 +1,32 @@
--- name: removable
+-- name: gone
 -- The source's own rows that its snapshot no longer has. A key that is in quarantine keeps its last good row.
-held.source = %(source)s AND {scope}
-AND NOT EXISTS (SELECT FROM {checked} AS checked WHERE checked.filter IS NULL AND ({checked_key}) = ({held_key}))
+-- `removable` may be slow, so it is asked only of those.
+WITH missing AS MATERIALIZED (
+    SELECT * FROM {core} AS held
+    WHERE held.source = %(source)s AND {is_open} AND {scope}
+        AND NOT EXISTS (SELECT FROM {checked} AS checked WHERE checked.filter IS NULL AND ({checked_key}) = ({held_key}))
+)
+SELECT {key} FROM missing AS held WHERE {removable}
+
+-- name: first_current
+INSERT INTO {core} ({columns}, source)
+SELECT {columns}, %(source)s FROM {checked} WHERE filter IS NULL AND reason IS NULL
+ORDER BY {order}
 
 -- name: current
 INSERT INTO {core} AS held ({columns}, source)
 SELECT {columns}, %(source)s FROM {checked} WHERE filter IS NULL AND reason IS NULL
-ORDER BY {key}
+ORDER BY {order}
 ON CONFLICT ({key}) DO UPDATE
 SET ({values}, source) = ({updates}, CASE WHEN held.source = ANY (%(fallbacks)s) THEN excluded.source ELSE held.source END)
 WHERE (NOT %(is_fallback)s OR held.source = ANY (%(fallbacks)s))
     AND ({held_values}, held.source = ANY (%(fallbacks)s)) IS DISTINCT FROM ({updates}, %(is_fallback)s)
 
 -- name: remove_current
-DELETE FROM {core} AS held WHERE {removable}
+DELETE FROM {core} WHERE ({key}) IN ({gone})
 
 -- name: remove_versions
-WITH gone AS MATERIALIZED (
-    SELECT {key} FROM {core} AS held WHERE held.known_until = 'infinity' AND {removable}
-), never_known AS (
+WITH gone AS MATERIALIZED ({gone}), never_known AS (
     DELETE FROM {core} WHERE ({key}) IN (SELECT * FROM gone) AND known_from >= %(change_date)s
 ), closed AS (
     UPDATE {core} SET known_until = %(change_date)s
@@ -29,24 +37,29 @@ SELECT FROM gone
 -- name: is_empty
 SELECT NOT EXISTS (SELECT FROM {core})
 
+-- name: dated
+-- An undated row of past history is known from its presumed date; one that turns up while we watch, from tonight.
+SELECT {key}, {values}, known_date, coalesce(known_date, CASE
+    WHEN %(first_date)s::date IS NULL THEN least(presumed_date, %(known_by)s)
+    WHEN greatest(presumed_date, period_end) < %(first_date)s THEN presumed_date
+    WHEN %(is_self_dating)s THEN presumed_date
+    ELSE %(change_date)s
+END) AS known_from
+FROM {checked}
+WHERE filter IS NULL AND reason IS NULL
+
+-- name: single_versions
+-- What `history` gives where no key has two rows.
+SELECT *, 'infinity'::date AS known_until FROM ({dated}) AS dated ORDER BY {order}
+
 -- name: history
--- The snapshot as versions. An undated row of past history is known from its presumed date; one that turns
--- up while we watch, from tonight. A row that repeats the one before it is no change.
+-- The snapshot as versions. A row that repeats the one before it is no change.
 SELECT {key}, {values}, known_date, known_from, lead(known_from, 1, 'infinity') OVER by_date AS known_until
 FROM (
     SELECT *, lag(true, 1, false) OVER by_date AND ({values}) IS NOT DISTINCT FROM ({previous_values}) AS is_same,
         lead(known_from) OVER by_date = known_from AS is_overtaken,
         lag(known_from) OVER by_date = known_from AS is_overtaking
-    FROM (
-        SELECT {key}, {values}, known_date, coalesce(known_date, CASE
-            WHEN %(first_date)s::date IS NULL THEN least(presumed_date, %(known_by)s)
-            WHEN greatest(presumed_date, period_end) < %(first_date)s THEN presumed_date
-            WHEN %(is_self_dating)s THEN presumed_date
-            ELSE %(change_date)s
-        END) AS known_from
-        FROM {checked}
-        WHERE filter IS NULL AND reason IS NULL
-    ) AS dated
+    FROM ({dated}) AS dated
     WINDOW by_date AS (PARTITION BY {key} ORDER BY known_from)
 ) AS compared
 WHERE is_overtaken IS NOT TRUE AND (NOT is_same OR is_overtaking)

@@ -14,7 +14,7 @@ WITH now AS (
 )
 -- Neither this nor the test above can become a loop within a loop, however stale the statistics.
 SELECT term_code, course_code, now.fingerprint,
-    CASE WHEN held.fingerprint = now.fingerprint THEN row_count END AS unchanged_rows
+    CASE WHEN held.fingerprint = now.fingerprint THEN row_count END AS unchanged_rows, bad_count
 FROM now
 FULL JOIN (SELECT * FROM core.fingerprints WHERE source = %(source)s AND dataset = %(dataset)s) AS held
     USING (term_code, course_code)
@@ -32,20 +32,38 @@ SELECT coalesce(sum(row_count), 0)::bigint FROM core.fingerprints WHERE source =
 SELECT {columns} FROM {raw}
 
 -- name: scope
-({term_code}, {course_code}) IN (SELECT * FROM unnest(%(terms)s::text[], %(courses)s::text[]))
+-- The first two conditions are for the key's index.
+{term_code} = ANY (%(distinct_terms)s::text[]) AND {course_code} = ANY (%(distinct_courses)s::text[])
+AND ({term_code}, {course_code}) IN (SELECT * FROM unnest(%(terms)s::text[], %(courses)s::text[]))
+
+-- name: retake
+INSERT INTO {raw} ({columns}, quarantine_id)
+SELECT {raw_columns}, held.quarantine_id
+FROM quarantine.rows AS held, jsonb_populate_record(NULL::{raw}, held.row_values) AS raw
+WHERE held.source = %(source)s AND held.dataset = %(dataset)s AND NOT held.is_sample
+
+-- name: still_bad
+-- Only a rule can be put right elsewhere, as when a missing student arrives.
+SELECT coalesce({term_code}, '') AS term_code, coalesce({course_code}, '') AS course_code, quarantine_id, held.reason
+FROM {checked} AS checked JOIN (SELECT quarantine_id, reason FROM quarantine.rows) AS held USING (quarantine_id)
+WHERE checked.filter IS NULL AND NOT CASE held.reason WHEN '' THEN true {rules} ELSE false END
+
+-- name: clear
+DROP TABLE {checked};
+TRUNCATE {raw}
 
 -- name: record
--- A part with a bad row is read again each night, in case the cause has been put right elsewhere.
-INSERT INTO core.fingerprints (source, dataset, term_code, course_code, fingerprint, row_count)
-SELECT %(source)s, %(dataset)s, term_code, course_code, CASE WHEN is_clean IS NOT FALSE THEN fingerprint ELSE '' END,
-    coalesce(row_count, 0)
+INSERT INTO core.fingerprints (source, dataset, term_code, course_code, fingerprint, row_count, bad_count)
+SELECT %(source)s, %(dataset)s, term_code, course_code, fingerprint, coalesce(row_count, 0), coalesce(bad_count, 0)
 FROM unnest(%(terms)s::text[], %(courses)s::text[], %(fingerprints)s::text[]) AS part (term_code, course_code, fingerprint)
 LEFT JOIN (
     SELECT coalesce({term_code}, '') AS term_code, coalesce({course_code}, '') AS course_code,
-        count(*) AS row_count, count(reason) = 0 AS is_clean
+        count(*) AS row_count, count(reason) AS bad_count
     FROM {checked}
     GROUP BY 1, 2
 ) AS staged USING (term_code, course_code)
+ON CONFLICT (source, dataset, term_code, course_code) DO UPDATE
+SET (fingerprint, row_count, bad_count) = (excluded.fingerprint, excluded.row_count, excluded.bad_count)
 
 -- name: forget
 UPDATE core.fingerprints SET fingerprint = '' WHERE source = %(source)s

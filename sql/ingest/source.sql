@@ -22,6 +22,9 @@ SELECT EXISTS (SELECT FROM ({select}) AS feed WHERE {is_misfit})
 -- name: rows
 SELECT {columns} FROM ({select}) AS feed
 
+-- name: id_systems
+SELECT DISTINCT btrim(id_system::text) AS id_system FROM ({select}) AS feed
+
 -- name: count_rows
 -- Every value is worked out, so that a query which fails on any row fails here.
 SELECT count(num_nulls({columns})) AS row_count FROM ({select}) AS feed
@@ -51,11 +54,11 @@ SELECT term_code::text, course_code::text, fingerprint::text FROM ({fingerprints
 -- name: changed_rows
 -- The planner can push the first conditions down into the source's own query.
 SELECT * FROM ({rows}) AS feed
-WHERE (%(has_null_term)s OR {term_code} = ANY (%(terms)s::text[]))
-    AND (%(has_null_course)s OR {course_code} = ANY (%(courses)s::text[]))
+WHERE (%(has_null_term)s OR {term_code} = ANY (%(distinct_terms)s::text[]))
+    AND (%(has_null_course)s OR {course_code} = ANY (%(distinct_courses)s::text[]))
     AND (coalesce({term_code}, ''), coalesce({course_code}, '')) IN (
         SELECT coalesce(term_code, ''), coalesce(course_code, '')
-        FROM unnest(%(pair_terms)s::text[], %(pair_courses)s::text[]) AS pair (term_code, course_code)
+        FROM unnest(%(terms)s::text[], %(courses)s::text[]) AS pair (term_code, course_code)
     )
 
 -- name: is_in_overlap

@@ -1,6 +1,4 @@
 -- name: create
--- Staged rows have few statistics, and a merge join on part of a key takes time that grows with the square.
-SET LOCAL enable_mergejoin = off;
 CREATE UNLOGGED TABLE {raw} ({definitions}, filter text, quarantine_id bigint)
 
 -- name: drop
@@ -123,6 +121,10 @@ SELECT DISTINCT core.digest_id(id_system, external_id) FROM {checked}
 WHERE filter = 'erased on request' AND id_system IS NOT NULL AND external_id IS NOT NULL
 ON CONFLICT DO NOTHING
 
+-- name: is_unique
+SELECT count(*) = count(DISTINCT hash_record_extended(ROW({identity}), 0)) FROM {checked}
+WHERE filter IS NULL AND reason IS NULL
+
 -- name: mark_repeats
 -- Of rows with one key, the first stands. If they disagree and nothing chooses between them, none does.
 WITH repeated AS MATERIALIZED (
@@ -156,7 +158,9 @@ UPDATE {checked} SET reason = CASE {verdicts} END WHERE filter IS NULL AND CASE 
 -- name: clear_quarantine
 -- A snapshot brings its bad rows again. Events are read once, so theirs stay until they are taken in.
 DELETE FROM quarantine.rows
-WHERE source = %(source)s AND dataset = %(dataset)s AND (is_sample OR %(is_snapshot)s);
+WHERE source = %(source)s AND dataset = %(dataset)s AND (is_sample OR %(is_snapshot)s)
+    AND quarantine_id NOT IN (SELECT unnest(%(still_bad_ids)s::bigint[]));
+UPDATE quarantine.rows SET as_of = %(as_of)s WHERE quarantine_id = ANY (%(still_bad_ids)s::bigint[])
 
 -- name: quarantine
 INSERT INTO quarantine.rows (source, dataset, as_of, reason, student_id, id_system, row_values)

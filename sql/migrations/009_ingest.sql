@@ -29,6 +29,8 @@ FROM core.event_watermarks AS mark WHERE (mark.source, mark.dataset) = (ledger.s
 
 ALTER TABLE core.event_totals ADD changed_date date;  -- of the last load that changed the day
 
+ALTER TABLE core.fingerprints ADD bad_count bigint NOT NULL DEFAULT 0;  -- of its rows, those in quarantine
+
 -- Retention has deleted the dataset's rows from before this date, and they are not loaded again.
 CREATE TABLE core.expiries (
     dataset text PRIMARY KEY,

@@ -11,3 +11,12 @@ SET LOCAL enable_nestloop = DEFAULT;
 SET LOCAL enable_mergejoin = DEFAULT;
 SET LOCAL enable_sort = DEFAULT;
 SET LOCAL join_collapse_limit = DEFAULT;
+
+-- name: avoid_merge_joins
+SET LOCAL enable_mergejoin = off
+
+-- name: avoid_loops
+SET LOCAL enable_nestloop = off
+
+-- name: allow_loops
+SET LOCAL enable_nestloop = DEFAULT

@@ -8,11 +8,11 @@ from typing import Any
 
 from psycopg2 import sql
 
-from studpred.ingest.description import Kind
 from studpred.ingest.load import Load
 from studpred.ingest.merge import EVERYTHING
-from studpred.ingest.staging import Stage, join_sql, list_columns
-from studpred.quality.loads import CHANGED, GONE, KEPT, Limit, Tally, find_breach, has_lost
+from studpred.ingest.staging import Stage, join_sql
+from studpred.quality.loads import Share, is_too_many
+from studpred.warehouse.planner import avoid_loops
 
 # Without any one of these, nobody is on the list.
 ROLL_DATASETS = ("terms", "offerings", "students", "enrolments")
@@ -21,6 +21,7 @@ PERIODS = {
     "latest": ", counting the latest finished terms",
     None: "",
 }
+FATES = {"gone": "have gone from the source", "changed": "contradict what the source gave before"}
 DOUBT = "It may be half refreshed, or be another database: see to that, and run the load again."
 # The newest days that hold this many events are enough to tell one database from another.
 EVENTS_COMPARED = 1000
@@ -32,25 +33,28 @@ def judge_snapshot(
     """Call it before merging. `scope` is the held rows that were read again, and `removable` those that may go."""
     quality, name = stage.load.settings.quality, stage.dataset.name
     parameters = _describe(stage, given)
-    rows = stage.fetch("ingest/agreement:differences", scope=scope, removable=removable, **parameters)
-    tally: Tally = Counter({(row.period, row.fate): row.row_count for row in rows if row.row_count > 0})
-    is_emptied = not stage.result.rows_read and name in ROLL_DATASETS
-    tolerated = 0 if is_emptied else quality.tolerated_rows
-    if tally.total() <= tolerated:
-        return
-    among = scope if stage.result.is_sample else EVERYTHING
-    for period, row_count in stage.fetch("ingest/agreement:sizes", among=among, **parameters):
-        tally[period, KEPT] = max(row_count - tally[period, GONE] - tally[period, CHANGED], 0)
-    shares = {GONE: quality.max_removed_share, CHANGED: quality.max_changed_share}
-    limits = [Limit(fate, share, period) for fate, share in shares.items() for period in PERIODS]
-    if breach := find_breach(name, tally, limits, tolerated):
-        limit = breach.limit
-        verb = "have gone from the source" if limit.fate == GONE else "contradict what the source gave before"
-        if limit.period and _is_coursework(stage):
-            counted = f"{breach.count:,} rows"  # the total is not of rows alone
-        else:
-            counted = f"{breach.count:,} of {breach.total:,} rows"
-        stage.load.hold_back(f"{counted} of {name} {verb}{PERIODS[limit.period]}. {DOUBT}")
+    with avoid_loops(stage.load.warehouse):
+        rows = stage.fetch("ingest/agreement:differences", scope=scope, removable=removable, **parameters)
+        differing = {fate: Counter[str]() for fate in FATES}
+        for row in rows:
+            differing[row.fate][row.period] = max(row.row_count, 0)
+        is_emptied = not stage.result.rows_read and name in ROLL_DATASETS
+        tolerated = 0 if is_emptied else quality.tolerated_rows
+        if all(counts.total() <= tolerated for counts in differing.values()):
+            return
+        among = scope if stage.result.is_sample else EVERYTHING
+        sizes = Counter(dict(stage.fetch("ingest/agreement:sizes", among=among, **parameters)))
+
+    for fate, most in (("gone", quality.max_removed_share), ("changed", quality.max_changed_share)):
+        for period, wording in PERIODS.items():
+            count, total = (
+                counts[period] if period else counts.total() for counts in (differing[fate], sizes)
+            )
+            if count > tolerated and is_too_many(f"rows {fate}", Share(count, total), most):
+                # For a term's coursework, the total is not of rows alone.
+                counted = f"{count:,}" if period and _is_coursework(stage) else f"{count:,} of {total:,}"
+                stage.load.hold_back(f"{counted} rows of {name} {FATES[fate]}{wording}. {DOUBT}")
+                return
 
 
 def _is_coursework(stage: Stage) -> bool:
@@ -67,11 +71,12 @@ def _describe(stage: Stage, given: Collection[str]) -> dict[str, Any]:
     subject = "term" if "term_code" in keys and dataset.name != "staff" else "student"
     if subject == "student" and not dataset.has("student_id"):
         subject = "term"
-    is_open = "held.known_until = 'infinity'" if dataset.kind is Kind.VERSIONED else "true"
     return {
         "periods": stage.render("ingest/agreement:periods"),
         "period": stage.render(f"ingest/agreement:period_of_{subject}"),
-        "is_counted": sql.SQL(f"{is_open} AND {dataset.is_substantial}"),
+        "is_counted": sql.SQL("{} AND {}").format(
+            stage.parameters["is_open"], sql.SQL(dataset.is_substantial)
+        ),
         "agrees": join_sql(
             [f"(held.{name} IS NULL OR held.{name} = checked.{name})" for name in compared] or ["true"],
             " AND ",
@@ -79,7 +84,6 @@ def _describe(stage: Stage, given: Collection[str]) -> dict[str, Any]:
         # Where nothing is ever settled, as in who advises whom, rows may give way to others wholesale.
         "is_net": not settled,
         "is_coursework": _is_coursework(stage) and not stage.result.is_sample,
-        **{f"{table}_key": list_columns(dataset.key, table) for table in ("held", "checked")},
     }
 
 
@@ -97,10 +101,10 @@ def judge_events(stage: Stage, first_date: date, last_date: date) -> bool:
             held += count
     replaced = stage.fetch_value("ingest/agreement:count_replaced", days=days) if days else 0
     quality, name = stage.load.settings.quality, stage.dataset.name
-    if replaced <= quality.tolerated_rows:
-        return False
-    tally: Tally = Counter({("running", CHANGED): replaced, ("running", KEPT): max(held - replaced, 0)})
-    if not find_breach(name, tally, [Limit(CHANGED, quality.max_changed_share)], quality.tolerated_rows):
+    share = Share(replaced, held)
+    if replaced <= quality.tolerated_rows or not is_too_many(
+        "events replaced", share, quality.max_changed_share
+    ):
         return False
     stage.load.hold_back(
         f"In place of {replaced:,} of the {held:,} events of {name} that it gave from {min(days)} to {max(days)}, "
@@ -131,7 +135,9 @@ def judging_roll(load: Load, datasets: Collection[str]) -> Iterator[None]:
     after, quality = count(before), load.settings.quality
     total = sum(before.values())
     lost = total - sum(after.values())
-    if lost > quality.tolerated_rows and has_lost(list(after.values()), total, quality.unenrolled_share):
+    if lost > quality.tolerated_rows and is_too_many(
+        "enrolments lost", Share(lost, total), quality.unenrolled_share
+    ):
         load.hold_back(
             f"{lost:,} of {total:,} enrolments in running courses have gone from the source, or have lost their "
             f"student, offering or term. {DOUBT}"

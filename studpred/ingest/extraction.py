@@ -53,6 +53,10 @@ class Extraction:
         self.columns = [column for column in (*expected, FILTER) if column.name in self.types]
         for column in self.columns:
             self._require_type(column)
+        self.names = [column.name for column in self.columns]
+        self.rows = self.render(
+            "rows", columns=join_sql(f"{column.name}::{column.type}" for column in self.columns)
+        )
 
     def _require_type(self, column: Column) -> None:
         """Text is not guessed at: 03/04/2025 is two different days."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import date, timedelta
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from psycopg2.extras import Json
 
@@ -109,6 +110,7 @@ class Load:
         self.results: list[LoadResult] = []
         # Some of the rows that held the load back, whose own quarantine is rolled back with the rest of it.
         self.bad_rows: list[tuple[str, ...]] = []
+        self.hashed_ahead: dict[str, list[Any]] = {}  # by dataset, the source's fingerprints
         self._load_ids: dict[str, int] = {}
 
     def hold_back(self, doubt: str) -> None:

@@ -1,58 +1,88 @@
 """Moves the rows that passed into `core`."""
 
 from collections.abc import Collection
+from itertools import takewhile
 
 from psycopg2 import sql
 
 from studpred.ingest.description import Column, Kind
-from studpred.ingest.staging import Stage, join_sql, list_columns
+from studpred.ingest.staging import Stage, join_sql
+from studpred.warehouse.planner import avoid_loops
 
 EVERYTHING = sql.SQL("true")
 LARGE = 10_000
 SEVERAL_EVENTS = sql.SQL("is_summed")
 
 
-def merge_snapshot(stage: Stage, given: Collection[str], scope: sql.Composable = EVERYTHING) -> int:
-    """Returns how many of the source's rows within `scope` were removed. `given` names the columns it has."""
-    dataset, load = stage.dataset, stage.load
-    names = _qualify_columns(stage)
-    if dataset.kind is Kind.VERSIONED:
-        stage.execute("ingest/merge:take_turn")
-    if dataset.name == "identities":
-        stage.execute("ingest/snapshots:note_changed_identities", scope=scope)
-    is_empty = stage.fetch_value("ingest/merge:is_empty")
-    removed = 0
-    if not is_empty:
-        removed = stage.execute(
-            "ingest/merge:remove_current" if dataset.kind is Kind.CURRENT else "ingest/merge:remove_versions",
-            removable=stage.render("ingest/merge:removable", scope=scope, **names),
-        )
-    if removed:
-        stage.execute("ingest/snapshots:forget_others")
-    if dataset.kind is Kind.CURRENT:
-        updates = join_sql(_choose_update(column, given) for column in dataset.values)
-        written = stage.execute("ingest/merge:current", updates=updates, **names)
+def merge_snapshot(
+    stage: Stage,
+    given: Collection[str],
+    scope: sql.Composable = EVERYTHING,
+    removable: sql.Composable = EVERYTHING,
+) -> int:
+    """Returns how many of the source's `removable` rows within `scope` were removed. `given` names its columns."""
+    # Every source may bring the identities of its own system, and need not wait for the others.
+    is_shared = stage.dataset.name == "identities"
+    if is_shared:
+        may_go = sql.SQL("{} AND {}").format(scope, removable)
+        stage.execute("ingest/snapshots:note_changed_identities", scope=may_go)
     else:
-        first_date = stage.fetch_value("ingest/loads:first_date")
-        if dataset.is_combined and not is_empty:
-            _combine_columns(stage, given, is_first=first_date is None)
-        history = stage.render(
-            "ingest/merge:history",
-            previous_values=join_sql(f"lag({column.name}) OVER by_date" for column in dataset.values),
-            first_date=first_date,
-            known_by=load.known_by,
-            is_self_dating=dataset.is_self_dating,
-        )
+        stage.execute("ingest/merge:take_turn")
+    is_empty = stage.fetch_value("ingest/merge:is_empty")
+    removed = 0 if is_empty else _remove_gone(stage, scope, removable)
+    if stage.dataset.kind is Kind.VERSIONED:
+        written = _merge_versions(stage, given, is_empty=is_empty)
+    else:
         written = stage.execute(
-            "ingest/merge:first_versions" if is_empty else "ingest/merge:versions",
-            history=history,
-            is_combined=dataset.is_combined,
-            **names,
+            "ingest/merge:first_current" if is_empty and not is_shared else "ingest/merge:current",
+            updates=join_sql(_choose_update(column, given) for column in stage.dataset.values),
+            order=_build_order(stage),
         )
     # The datasets that follow join this table before autovacuum can have seen it.
     if written and (is_empty or written > LARGE):
         stage.execute("ingest/merge:analyze")
     return removed
+
+
+def _remove_gone(stage: Stage, scope: sql.Composable, removable: sql.Composable) -> int:
+    query = "remove_versions" if stage.dataset.kind is Kind.VERSIONED else "remove_current"
+    gone = stage.render("ingest/merge:gone", scope=scope, removable=removable)
+    with avoid_loops(stage.load.warehouse):
+        removed = stage.execute(f"ingest/merge:{query}", gone=gone)
+    if removed:
+        stage.execute("ingest/snapshots:forget_others")
+    return removed
+
+
+def _merge_versions(stage: Stage, given: Collection[str], *, is_empty: bool) -> int:
+    dataset = stage.dataset
+    first_date = stage.fetch_value("ingest/loads:first_date")
+    if dataset.is_combined and not is_empty:
+        _combine_columns(stage, given, is_first=first_date is None)
+    dated = stage.render(
+        "ingest/merge:dated",
+        first_date=first_date,
+        known_by=stage.load.known_by,
+        is_self_dating=dataset.is_self_dating,
+    )
+    history = stage.render(
+        "ingest/merge:single_versions" if stage.has_unique_keys else "ingest/merge:history",
+        dated=dated,
+        order=_build_order(stage),
+        previous_values=join_sql(f"lag({column.name}) OVER by_date" for column in dataset.values),
+    )
+    return stage.execute(
+        "ingest/merge:first_versions" if is_empty else "ingest/merge:versions",
+        history=history,
+        is_combined=dataset.is_combined,
+    )
+
+
+def _build_order(stage: Stage) -> sql.SQL:
+    """Nearly the order of the key, so that an offering's rows lie together. One text sorts twice as fast as several."""
+    texts = [column.name for column in takewhile(lambda column: column.type == "text", stage.dataset.key)]
+    rest = [column.name for column in stage.dataset.key[len(texts) :]]
+    return join_sql(["(" + " || ' ' || ".join(texts) + ') COLLATE "C"', *rest])
 
 
 def merge_events(stage: Stage, is_summed: sql.Composable = SEVERAL_EVENTS) -> None:
@@ -75,22 +105,14 @@ def merge_events(stage: Stage, is_summed: sql.Composable = SEVERAL_EVENTS) -> No
         stage.execute("ingest/merge:analyze")
 
 
-def _qualify_columns(stage: Stage) -> dict[str, sql.SQL]:
-    return {
-        f"{table}_{part}": list_columns(columns, table)
-        for table in ("held", "checked", "history")
-        for part, columns in (("key", stage.dataset.key), ("values", stage.dataset.values))
-    }
-
-
 def _combine_columns(stage: Stage, given: Collection[str], *, is_first: bool) -> None:
     """Completes the staged rows with what the held ones have from elsewhere."""
-    names, values = _qualify_columns(stage), stage.dataset.values
+    values = stage.dataset.values
     for column in (sql.Identifier(column.name) for column in values if column.name in given):
         if is_first or not stage.fetch_value("ingest/merge:has_values", column=column):
-            stage.execute("ingest/merge:fill_history", column=column, **names)
+            stage.execute("ingest/merge:fill_history", column=column)
     updates = join_sql(_choose_update(column, given, "checked", "giver") for column in values)
-    stage.execute("ingest/merge:combine", updates=updates, **names)
+    stage.execute("ingest/merge:combine", updates=updates)
 
 
 def _choose_update(

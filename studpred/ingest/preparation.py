@@ -44,7 +44,7 @@ def prepare(stage: Stage) -> None:
     if dataset.name == "identities":
         stage.execute("ingest/stage:erase_identities")
     if load.renames.has_any and dataset.kind is not Kind.EVENTS:
-        stage.execute("ingest/stage:drop_former", checked_key=list_columns(dataset.key, "checked"))
+        stage.execute("ingest/stage:drop_former")
 
 
 def _list_extras(stage: Stage) -> list[str]:

@@ -1,6 +1,6 @@
 """One run of a database source, inside the caller's transaction."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, timedelta
 
@@ -14,7 +14,7 @@ from studpred.ingest.extraction import Extraction
 from studpred.ingest.feed import Feed
 from studpred.ingest.journal import take_back
 from studpred.ingest.load import Load, LoadResult, Repair
-from studpred.ingest.snapshots import load_snapshot
+from studpred.ingest.snapshots import hash_ahead, load_snapshot
 from studpred.ingest.source import SourceDatabase
 from studpred.ingest.staging import Stage
 
@@ -33,6 +33,13 @@ def running_source(load: Load, connector: Connector, present_date: date) -> Iter
         yield
     if is_first:
         _refuse_mistyped_date(load)
+
+
+def load_feeds(load: Load, connector: Connector, database: SourceDatabase) -> Iterator[LoadResult]:
+    feeds = connector.list_feeds(load, database)
+    if isinstance(feeds, Sequence):  # none waits for another's merge
+        hash_ahead(load, database, feeds)
+    return (load_feed(load, database, feed) for feed in feeds)
 
 
 def load_feed(load: Load, database: SourceDatabase, feed: Feed) -> LoadResult:

@@ -21,7 +21,7 @@ def draw_sample(load: Load, extraction: Extraction) -> Feed:
     # An institution's own suite may expect something of the dataset as a whole, such as its size.
     if feed.is_sample or feed.is_local or dataset.name in (*READ_WHOLE, *load.own_suites):
         return feed
-    names = [column.name for column in extraction.columns]
+    names = extraction.names
     row_count = extraction.fetch("count_rows", columns=join_sql(names))[0].row_count
     one_in = row_count // SAMPLE_ROWS
     if one_in < 2 or _has_shrunk(load, feed, row_count):

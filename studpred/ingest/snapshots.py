@@ -4,121 +4,138 @@ The source hashes its rows in parts, one for each offering, and only the parts t
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from psycopg2 import sql
 
+from studpred.errors import StudpredError
 from studpred.ingest.agreement import judge_snapshot
 from studpred.ingest.extraction import Extraction, enclose
+from studpred.ingest.feed import Feed
+from studpred.ingest.load import Load, LoadResult
 from studpred.ingest.merge import EVERYTHING, merge_snapshot
-from studpred.ingest.renames import rename_courses, rename_term
+from studpred.ingest.preparation import prepare
+from studpred.ingest.renames import OfferingKey, rename_courses, rename_term
+from studpred.ingest.source import SourceDatabase
 from studpred.ingest.staging import REGISTER, Stage, join_sql, list_columns
-from studpred.ingest.validation import validate
+from studpred.ingest.validation import clear_quarantine, limit_bad_rows, validate
+from studpred.quality.suites import define_batch
 from studpred.warehouse.database import Database
 
 PART = ("term_code", "course_code")
 # How much of its days a renamed term keeps, and how much of its class a renamed course.
 LIKENESS = 0.8
-Spellings = dict[tuple[str, str], list[Any]]
+# Fingerprints by the part's codes as the warehouse will hold them, which the source may spell in several ways.
+Spellings = dict[OfferingKey, list[Any]]
 
 
 def load_snapshot(stage: Stage, extraction: Extraction) -> None:
-    snapshot = Snapshot(stage, extraction)
-    if extraction.feed.is_sample:
-        snapshot.copy(snapshot.rows)
-        snapshot.take(
-            stage.render("ingest/snapshots:in_sample", held_key=list_columns(stage.dataset.key, "held"))
-        )
-    elif extraction.feed.is_local:
-        snapshot.copy(snapshot.rows)
+    snapshot, feed = Snapshot(stage, extraction), extraction.feed
+    if feed.is_sample:
+        snapshot.copy(extraction.rows)
+        snapshot.take(stage.render("ingest/snapshots:in_sample"))
+    elif feed.is_local:
+        snapshot.copy(extraction.rows)
         snapshot.take(EVERYTHING)
-    elif extraction.feed.fingerprints or stage.fetch_value("ingest/snapshots:has_fingerprints"):
+    elif feed.fingerprints or _has_fingerprints(stage.load, feed):
         snapshot.load_changes()
     else:
         snapshot.load_whole()
 
 
+def hash_ahead(load: Load, source: SourceDatabase, feeds: Sequence[Feed]) -> None:
+    """Has the source hash its rows while Great Expectations is imported, since each takes seconds."""
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(define_batch)
+        for feed in (feed for feed in feeds if _has_fingerprints(load, feed)):
+            try:
+                extraction = Extraction(source, load.warehouse, feed)
+                load.hashed_ahead[feed.dataset] = _hash_parts(extraction, source, extraction.rows)
+            except StudpredError:
+                load.results.append(LoadResult(load.source, feed.dataset))  # the message names the last one
+                raise
+
+
+def _has_fingerprints(load: Load, feed: Feed) -> bool:
+    query = "ingest/snapshots:has_fingerprints"
+    return bool(load.warehouse.fetch_value(query, source=load.source, dataset=feed.dataset))
+
+
+def _hash_parts(extraction: Extraction, database: Database, rows: sql.SQL) -> list[Any]:
+    if own := extraction.feed.fingerprints:
+        return database.fetch("ingest/source:own_fingerprints", fingerprints=enclose(own))
+    row = f"ROW({', '.join([name for name in extraction.names if name not in PART] or ['0'])})"
+    can_hash_records = extraction.source.connection.server_version >= 140000
+    row_hash = f"hash_record_extended({row}, 0)" if can_hash_records else f"hashtextextended({row}::text, 0)"
+    return database.fetch(
+        "ingest/source:fingerprints", rows=rows, row_hash=sql.SQL(row_hash), **_select_codes(extraction)
+    )
+
+
+def _select_codes(extraction: Extraction) -> dict[str, sql.SQL]:
+    return {name: sql.SQL(name if name in extraction.names else "NULL::text") for name in PART}
+
+
 class Snapshot:
     def __init__(self, stage: Stage, extraction: Extraction) -> None:
-        self.stage, self.extraction = stage, extraction
-        self.names = [column.name for column in extraction.columns]
-        self.casts = join_sql(f"{column.name}::{column.type}" for column in extraction.columns)
-        self.rows = extraction.render("rows", columns=self.casts)
-        self.codes = {name: sql.SQL(name if name in self.names else "NULL::text") for name in PART}
+        self.stage, self.extraction, self.codes = stage, extraction, _select_codes(extraction)
 
     def load_whole(self) -> None:
         """With nothing to compare them with, all the rows are wanted. Hashing the copy spares the source a pass."""
-        self.copy(self.rows)
-        copied = self.stage.render("ingest/snapshots:raw_rows", columns=self.casts)
-        parts = self._compare(self._read_fingerprints(self.stage.load.warehouse, copied))
+        stage, extraction = self.stage, self.extraction
+        self.copy(extraction.rows)
+        copied = stage.render("ingest/snapshots:raw_rows", columns=join_sql(extraction.names))
+        parts = self._compare(self._translate(_hash_parts(extraction, stage.load.warehouse, copied)))
         self.take(EVERYTHING)
         self._record(parts)
 
     def load_changes(self) -> None:
-        stage = self.stage
-        spellings = self._read_fingerprints(self.extraction.source, self.rows)
+        stage, extraction = self.stage, self.extraction
+        hashed = stage.load.hashed_ahead.get(stage.dataset.name)
+        spellings = self._translate(hashed or _hash_parts(extraction, extraction.source, extraction.rows))
         parts = self._compare(spellings)
-        changed = [part for part in parts if part.unchanged_rows is None]
-        # An institution's own expectations are of the whole dataset.
-        if len(changed) == len(parts) or (changed and stage.own_suite):
-            self.copy(self.rows)
-            self.take(EVERYTHING)
-            self._record(changed)
-            return
-        stage.result.rows_read = stage.result.filters["unchanged"] = sum(
-            part.unchanged_rows or 0 for part in parts
+        bad_rows = (
+            self._find_still_bad() if any(part.unchanged_rows and part.bad_count for part in parts) else {}
         )
-        if not changed:
-            stage.execute("ingest/stage:clear_quarantine", is_snapshot=True)
+        changed, unchanged = [], []
+        for part in parts:
+            is_same = part.unchanged_rows is not None and part.bad_count == len(bad_rows.get(_name(part), ()))
+            (unchanged if is_same else changed).append(part)
+
+        # An institution's own expectations are of the whole dataset.
+        if not unchanged or (changed and stage.own_suite):
+            self.copy(extraction.rows)
+            self.take(EVERYTHING)
+            self._record(parts)
             return
-        wanted = [row for part in changed for row in spellings.get((part.term_code, part.course_code), ())]
-        self.copy(self._narrow(wanted))
+        self._count_unchanged(unchanged, [row for part in unchanged for row in bad_rows.get(_name(part), ())])
+        if not changed:
+            clear_quarantine(stage)
+            limit_bad_rows(stage)
+            return
+        self.copy(self._narrow([row for part in changed for row in spellings.get(_name(part), ())]))
         self.take(self._build_scope(changed))
         self._record(changed)
 
     def copy(self, rows: sql.SQL) -> None:
-        self.stage.result.rows_read += self.extraction.copy(self.stage, rows, self.names)
+        self.stage.result.rows_read += self.extraction.copy(self.stage, rows, self.extraction.names)
 
     def take(self, scope: sql.Composable) -> None:
         """Validates and merges what was copied. `scope` picks out the held rows that it speaks for."""
-        stage = self.stage
+        stage, names = self.stage, self.extraction.names
         removable = sql.SQL("({})").format(self.extraction.feed.removable or EVERYTHING)
-        may_go = sql.SQL("{} AND {}").format(scope, removable)
         _revive_former_names(stage)
         validate(stage)
         if not stage.fetch_value("ingest/merge:is_empty"):
-            _follow_renames(stage, may_go)
-            judge_snapshot(stage, self.names, scope, removable)
-        merge_snapshot(stage, self.names, may_go)
+            _follow_renames(stage, sql.SQL("{} AND {}").format(scope, removable))
+            judge_snapshot(stage, names, scope, removable)
+        merge_snapshot(stage, names, scope, removable)
 
-    def _narrow(self, parts: list[Any]) -> sql.SQL:
-        terms, courses = _list_codes(parts).values()
-        return self.extraction.render(
-            "changed_rows",
-            rows=self.rows,
-            pair_terms=terms,
-            pair_courses=courses,
-            terms=list(set(terms)),
-            courses=list(set(courses)),
-            has_null_term=None in terms,
-            has_null_course=None in courses,
-            **self.codes,
-        )
-
-    def _read_fingerprints(self, database: Database, rows: sql.SQL) -> Spellings:
-        """By the part's codes as the warehouse will hold them, which the source may spell in several ways."""
-        if own := self.extraction.feed.fingerprints:
-            found = database.fetch("ingest/source:own_fingerprints", fingerprints=enclose(own))
-        else:
-            can_hash_records = self.extraction.source.connection.server_version >= 140000
-            row_hash = (
-                "hash_record_extended(feed, 0)" if can_hash_records else "hashtextextended(feed::text, 0)"
-            )
-            found = database.fetch(
-                "ingest/source:fingerprints", rows=rows, row_hash=sql.SQL(row_hash), **self.codes
-            )
+    def _translate(self, fingerprints: list[Any]) -> Spellings:
         spellings = defaultdict(list)
-        for row in found:
+        for row in fingerprints:
             trimmed = (row.term_code or "").strip(" "), (row.course_code or "").strip(" ")
             spellings[self.stage.load.renames.translate(*trimmed)].append(row)
         return spellings
@@ -127,13 +144,47 @@ class Snapshot:
         """A part that the source no longer has comes back with no fingerprint."""
         stage, settings = self.stage, self.stage.load.settings
         has_identities = stage.fetch_value("ingest/stage:has_identities") and stage.translates_ids
-        salt = repr((self.names, has_identities, settings.grading, settings.survey.levels))
+        salt = repr((self.extraction.names, has_identities, settings.grading, settings.survey.levels))
+        salt += stage.own_suite.read_bytes().hex() if stage.own_suite else ""
         return stage.fetch(
             "ingest/snapshots:changed",
             terms=[term for term, _ in spellings],
             courses=[course for _, course in spellings],
             fingerprints=[str(sorted(str(row.fingerprint) for row in rows)) for rows in spellings.values()],
-            salt=salt + (stage.own_suite.read_bytes().hex() if stage.own_suite else ""),
+            salt=salt,
+        )
+
+    def _find_still_bad(self) -> dict[OfferingKey, list[Any]]:
+        """By part, the rows in quarantine that would fail again tonight. A part with any other is copied again."""
+        stage = self.stage
+        stage.execute("ingest/snapshots:retake", raw_columns=list_columns(stage.dataset.columns, "raw"))
+        prepare(stage)
+        rules = [
+            sql.SQL("WHEN {} THEN {}").format(sql.Literal(rule.reason), sql.SQL(f"rule_{number}"))
+            for number, rule in enumerate(stage.rules)
+        ]
+        rows = defaultdict(list)
+        for row in stage.fetch("ingest/snapshots:still_bad", rules=sql.SQL(" ").join(rules), **self.codes):
+            rows[_name(row)].append(row)
+        stage.execute("ingest/snapshots:clear")
+        return rows
+
+    def _count_unchanged(self, parts: list[Any], bad_rows: list[Any]) -> None:
+        result = self.stage.result
+        result.rows_read = sum(part.unchanged_rows for part in parts)
+        result.filters["unchanged"] = result.rows_read - len(bad_rows)
+        result.reasons.update(row.reason for row in bad_rows)
+        self.stage.still_bad_ids = [row.quarantine_id for row in bad_rows]
+
+    def _narrow(self, parts: list[Any]) -> sql.SQL:
+        codes = _list_codes(parts)
+        return self.extraction.render(
+            "changed_rows",
+            rows=self.extraction.rows,
+            has_null_term=None in codes["terms"],
+            has_null_course=None in codes["courses"],
+            **codes,
+            **self.codes,
         )
 
     def _record(self, parts: list[Any]) -> None:
@@ -155,8 +206,18 @@ class Snapshot:
         )
 
 
-def _list_codes(parts: list[Any]) -> dict[str, list[str]]:
-    return {"terms": [part.term_code for part in parts], "courses": [part.course_code for part in parts]}
+def _name(part: Any) -> OfferingKey:
+    return part.term_code, part.course_code
+
+
+def _list_codes(parts: list[Any]) -> dict[str, list[Any]]:
+    terms, courses = [part.term_code for part in parts], [part.course_code for part in parts]
+    return {
+        "terms": terms,
+        "courses": courses,
+        "distinct_terms": [*{*terms}],
+        "distinct_courses": [*{*courses}],
+    }
 
 
 def _revive_former_names(stage: Stage) -> None:

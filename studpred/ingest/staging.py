@@ -10,9 +10,11 @@ from psycopg2 import sql
 from studpred.errors import StudpredError
 from studpred.ingest.description import Column, Dataset, Kind, Rule
 from studpred.ingest.load import Load, LoadResult
+from studpred.warehouse.planner import avoid_merge_joins
 
 # The datasets to which all the others refer.
 REGISTER = ("terms", "offerings", "students")
+ALIASES = ("held", "checked", "history")
 REFERENCE_RULES = {
     "term": Rule("term_code is not in terms", "given.term_code IS NULL OR term.term_code IS NOT NULL"),
     "offering": Rule(
@@ -74,6 +76,9 @@ class Stage:
         self.is_snapshot_feed = dataset.kind is not Kind.EVENTS and not load.is_import
         # A filter's name that is not spelled out here came from a row, and may be a student's.
         self.query_text = ""
+        # Rows that stay in quarantine, though their part of the snapshot is not copied again.
+        self.still_bad_ids: list[int] = []
+        self.has_unique_keys = False  # as found by validation
         self.own_suite = load.own_suites.get(dataset.name)
         # A source's name may be a long file name, and PostgreSQL cuts identifiers short.
         prefix = f"{dataset.name}_{hashlib.sha256(load.source.encode()).hexdigest()[:12]}"
@@ -84,6 +89,10 @@ class Stage:
             "key": list_columns(dataset.key),
             "values": list_columns(dataset.values),
             "columns": list_columns(dataset.columns),
+            # `held_key`, `checked_values` and so on, for queries that compare the tables of these aliases.
+            **{f"{alias}_key": list_columns(dataset.key, alias) for alias in ALIASES},
+            **{f"{alias}_values": list_columns(dataset.values, alias) for alias in ALIASES},
+            "is_open": sql.SQL("held.known_until = 'infinity'" if dataset.kind is Kind.VERSIONED else "true"),
             "source": load.source,
             "id_system": load.id_system,
             "dataset": dataset.name,
@@ -97,6 +106,7 @@ class Stage:
         definitions = [f"{column.name} {column.type}" for column in self.dataset.columns]
         if self.is_event_feed:
             definitions += ["event_id text", "event_number bigint", "event_moment float8"]
+        avoid_merge_joins(self.load.warehouse)
         self.execute("ingest/stage:create", definitions=join_sql(definitions))
         return self
 

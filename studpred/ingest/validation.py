@@ -1,21 +1,34 @@
 """Gives each staged row its verdict, and holds the source back when too many are bad."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-import pandas as pd
 from psycopg2 import sql
 
 from studpred.errors import HeldBack
-from studpred.ingest.description import KNOWN_DATE, Kind
+from studpred.ingest.description import KNOWN_DATE, Column, Kind
 from studpred.ingest.preparation import prepare
 from studpred.ingest.staging import REGISTER, Stage, join_sql, list_columns
+from studpred.quality.loads import Share, is_too_many
 from studpred.quality.own_suites import find_own_failures
-from studpred.quality.suites import Check, find_failures
+from studpred.quality.suites import Bounds, find_unexpected
 from studpred.warehouse.frames import read_frame
 
 YEARS = (1971, 2200)  # 1970 is what an unset Unix time looks like
 DISPUTED = "another row has the same key and different values"
 OWN_FILTERS = ("erased on request", "past its retention period", "also given under its new name")
+
+
+@dataclass(frozen=True)
+class Check:
+    """An expectation of one observed value: within `bounds`, among `allowed`, or with neither, not null."""
+
+    reason: str  # what is wrong with a row that fails
+    observed: str  # a SQL expression over the staged row
+    bounds: Bounds | None = None
+    allowed: tuple[Any, ...] = ()
 
 
 def list_checks(stage: Stage) -> list[Check]:
@@ -56,15 +69,23 @@ def validate(stage: Stage, usual_rows: float = 0) -> None:
     _apply_suite(stage)
     if stage.dataset.kind is not Kind.EVENTS:
         _mark_repeats(stage)
-    stage.execute("ingest/stage:clear_quarantine", is_snapshot=not stage.is_event_feed)
+    clear_quarantine(stage)
     if stage.result.rows_quarantined:
         stage.execute("ingest/stage:quarantine")
-        _limit_bad_rows(stage, usual_rows)
+        limit_bad_rows(stage, usual_rows)
     if stage.own_suite and (stage.result.rows_merged or not stage.is_event_feed):
         _apply_own_suite(stage, stage.own_suite)
     # Undoing an import keeps the register's rows that others refer to, so nothing can rest on those.
     if stage.load.is_import and stage.dataset.name not in REGISTER:
         stage.execute("ingest/journal:note_foundations", run_id=stage.load.run_id)
+
+
+def clear_quarantine(stage: Stage) -> None:
+    stage.execute(
+        "ingest/stage:clear_quarantine",
+        is_snapshot=not stage.is_event_feed,
+        still_bad_ids=stage.still_bad_ids,
+    )
 
 
 def _apply_own_suite(stage: Stage, path: Path) -> None:
@@ -79,57 +100,70 @@ def _apply_own_suite(stage: Stage, path: Path) -> None:
 
 
 def _apply_suite(stage: Stage) -> None:
-    checks, result = list_checks(stage), stage.result
-    result.reasons.update({check.reason: 0 for check in checks})
-    rows = stage.fetch(
+    checks = list_checks(stage)
+    # The rows, counted for each combination of observed values.
+    groups = stage.fetch(
         "ingest/stage:observe",
         observed=join_sql(f"{check.observed} AS value_{number}" for number, check in enumerate(checks)),
         positions=join_sql(str(position + 1) for position in range(len(checks) + 2)),
         weight=sql.SQL("event_count" if stage.is_event_feed else "1"),
     )
-    kept = [row for row in rows if row.filter is None]
-    observed = [row[2:-1] for row in kept]
-    observations = pd.DataFrame(observed, columns=range(len(checks)))
-    observations = observations.astype({number: float for number, check in enumerate(checks) if check.bounds})
-    failures = find_failures(stage.dataset.name, checks, observations) if kept else [[] for _ in checks]
-
-    reasons: dict[int, str] = {}
+    kept = [group for group in groups if group.filter is None]
+    reasons: dict[Any, str] = {}
     verdicts = []
-    for number, (check, failed) in enumerate(zip(checks, failures, strict=True)):
-        reasons = dict.fromkeys(failed, check.reason) | reasons
-        if values := {observed[position][number] for position in failed}:
-            test = (
-                sql.SQL("IS NULL") if None in values else sql.SQL("IN {}").format(sql.Literal(tuple(values)))
-            )
-            verdicts.append(
-                sql.SQL("WHEN ({}) {} THEN {}").format(
-                    sql.SQL(check.observed), test, sql.Literal(check.reason)
-                )
-            )
+    for number, check in enumerate(checks):
+        stage.result.reasons[check.reason] += 0  # so that the load's record lists it
+        values = [getattr(group, f"value_{number}") for group in kept]
+        if unexpected := find_unexpected(check.reason, values, check.bounds, check.allowed):
+            verdicts.append(_build_verdict(check, unexpected))
+            for group, value in zip(kept, values, strict=True):
+                if value in unexpected:
+                    reasons.setdefault(group, check.reason)
     if verdicts:
         stage.execute("ingest/stage:mark_failures", verdicts=sql.SQL(" ").join(verdicts))
+    for group in groups:
+        _count_group(stage, group, reasons.get(group))
 
-    for row in rows:
-        if row.filter:
-            result.filters[row.filter] += row.row_count
-            if row.filter not in OWN_FILTERS and f"'{row.filter}'" not in stage.query_text:
-                result.unvetted.add(row.filter)
-    for position, row in enumerate(kept):
-        if position not in reasons:
-            result.rows_merged += row.row_count
-        elif not row.is_retaken:
-            result.reasons[reasons[position]] += row.row_count
-        # A row from quarantine counts as read again only when it leaves.
-        if row.is_retaken and position not in reasons:
-            result.rows_read += row.row_count
-    result.rows_read += sum(row.row_count for row in rows if row.filter and row.is_retaken)
+
+def _build_verdict(check: Check, unexpected: set[Any]) -> sql.Composable:
+    test = (
+        sql.SQL("IS NULL") if None in unexpected else sql.SQL("IN {}").format(sql.Literal(tuple(unexpected)))
+    )
+    return sql.SQL("WHEN ({}) {} THEN {}").format(sql.SQL(check.observed), test, sql.Literal(check.reason))
+
+
+def _count_group(stage: Stage, group: Any, reason: str | None) -> None:
+    result = stage.result
+    # A row from quarantine counts as read again only when it leaves.
+    if group.is_retaken and reason:
+        return
+    if group.is_retaken:
+        result.rows_read += group.row_count
+    if reason:
+        result.reasons[reason] += group.row_count
+    elif group.filter is None:
+        result.rows_merged += group.row_count
+    else:
+        result.filters[group.filter] += group.row_count
+        if group.filter not in OWN_FILTERS and f"'{group.filter}'" not in stage.query_text:
+            result.unvetted.add(group.filter)
+
+
+def _is_unique(stage: Stage, columns: Iterable[Column]) -> bool:
+    """Much quicker than finding the repeats. Now and then it says no where there are none."""
+    return bool(stage.fetch_value("ingest/stage:is_unique", identity=list_columns(columns)))
 
 
 def _mark_repeats(stage: Stage) -> None:
     dataset = stage.dataset
+    identity = [*dataset.key, *([KNOWN_DATE] if dataset.kind is Kind.VERSIONED else [])]
+    stage.result.reasons[DISPUTED] += 0
+    stage.has_unique_keys = _is_unique(stage, dataset.key)
+    if stage.has_unique_keys or (KNOWN_DATE in identity and _is_unique(stage, identity)):
+        return
     (counts,) = stage.fetch(
         "ingest/stage:mark_repeats",
-        identity=list_columns([*dataset.key, *([KNOWN_DATE] if dataset.kind is Kind.VERSIONED else [])]),
+        identity=list_columns(identity),
         preference=sql.SQL(dataset.preference or "raw_id"),
         is_strict=dataset.preference is None,
         reason=DISPUTED,
@@ -139,13 +173,13 @@ def _mark_repeats(stage: Stage) -> None:
     stage.result.rows_merged -= counts.disputed + counts.repeated
 
 
-def _limit_bad_rows(stage: Stage, usual_rows: float) -> None:
+def limit_bad_rows(stage: Stage, usual_rows: float = 0) -> None:
     quality, result = stage.load.settings.quality, stage.result
     bad = result.rows_quarantined
     judged = bad + result.rows_merged + result.filters["unchanged"]
     # A quiet night's few events say little about a feed, but a snapshot is all there is.
     is_enough = bad > quality.tolerated_rows or (bad > judged / 2 and not stage.is_event_feed)
-    if is_enough and bad > quality.max_bad_share * max(judged, usual_rows):
+    if is_enough and is_too_many("bad rows", Share(bad, max(judged, usual_rows)), quality.max_bad_share):
         stage.load.bad_rows = stage.fetch("ingest/stage:sample")
         raise HeldBack(
             f"{bad:,} of {judged:,} rows of {result.dataset} are bad: {result.describe_reasons()}. "

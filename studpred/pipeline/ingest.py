@@ -4,7 +4,8 @@ import logging
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import psycopg2
 
@@ -14,8 +15,9 @@ from studpred.ingest.datasets import DATASETS
 from studpred.ingest.load import Load, LoadResult, Repair
 from studpred.ingest.source import SourceDatabase, SourceError, find_answer, name_condition
 from studpred.pipeline.journal import recorded
+from studpred.pipeline.side_by_side import run_side_by_side
 from studpred.settings import Settings
-from studpred.sources.connections import find_connector, open_source, require_sources
+from studpred.sources.connections import are_independent, find_connector, open_source, require_sources
 from studpred.sources.connections import list_sources as list_sources
 from studpred.warehouse.database import Database, describe_error
 
@@ -27,21 +29,52 @@ log = logging.getLogger(__name__)
 QUOTING_CLASSES = ("22", "23", "P0")
 
 
+class _Outcome(NamedTuple):
+    summary: str = ""
+    error: StudpredError | None = None
+    answer: str = ""  # the source's own words, since an error loses its cause on the way from a worker
+
+
 def ingest(warehouse: Database, settings: Settings, as_of: date, **options: Any) -> list[str]:
     """Loads every source. One that fails does not stop the others, and is reported once they are done."""
-    summaries, errors = [], []
-    for source in require_sources(settings):
-        try:
-            summaries.append(ingest_source(warehouse, settings, source, as_of, **options))
-            log.info("%s", summaries[-1])
-        except StudpredError as error:
-            errors.append(error)
-    if len(errors) > 1:
-        answers = "\n".join(filter(None, map(find_answer, errors)))
+    require_sources(settings)
+    outcomes = [
+        outcome
+        for wave in list_sources(settings)
+        for outcome in _load_wave(warehouse, settings, wave, as_of, options)
+    ]
+    errors = [outcome.error for outcome in outcomes if outcome.error]
+    answers = "\n".join(outcome.answer for outcome in outcomes if outcome.answer)
+    if len(errors) > 1 or answers:
         raise SourceError("\n".join(map(str, errors)), answers) from errors[0]
     if errors:
         raise errors[0]
-    return summaries
+    return [outcome.summary for outcome in outcomes]
+
+
+def _load_wave(
+    warehouse: Database, settings: Settings, sources: list[str], as_of: date, options: dict[str, Any]
+) -> list[_Outcome]:
+    from studpred.quality.suites import define_batch
+
+    def load(connection: Database, source: str) -> _Outcome:
+        try:
+            summary = ingest_source(connection, settings, source, as_of, **options)
+        except StudpredError as error:
+            return _Outcome(error=error, answer=find_answer(error))
+        log.info("%s", summary)
+        return _Outcome(summary)
+
+    def load_apart(source: str) -> _Outcome:
+        with warehouse.reconnect() as connection:
+            return load(connection, source)
+
+    # A repair has every source read again, so two would only wait for each other.
+    if len(sources) < 2 or options.get("repair") or not are_independent(settings, sources):
+        return [load(warehouse, source) for source in sources]
+    define_batch()  # once, for all the workers
+    # Moodle is listed last, and takes longest.
+    return list(run_side_by_side([partial(load_apart, source) for source in reversed(sources)]))[::-1]
 
 
 @recorded("load")
@@ -56,7 +89,7 @@ def ingest_source(
     repair: Repair | None = None,
 ) -> str:
     """Takes in what is new, or nothing. `Load` explains the options."""
-    from studpred.ingest.runs import load_feed, running_source
+    from studpred.ingest.runs import load_feeds, running_source
     from studpred.pipeline.identity import follow_new_ids
     from studpred.pipeline.staffing import follow_staffing
 
@@ -78,8 +111,8 @@ def ingest_source(
                 with warehouse.transaction():
                     warehouse.execute("ingest/loads:hold_erasures")
                     with running_source(load, connector, present_date):
-                        for feed in connector.list_feeds(load, database):
-                            log.info("  %s", load_feed(load, database, feed))
+                        for result in load_feeds(load, connector, database):
+                            log.info("  %s/%s", source, result)
                     load.record_end("loaded")
         except (StudpredError, psycopg2.Error) as error:
             raise _record_failure(load, error) from error
@@ -150,6 +183,10 @@ def _summarise(load: Load) -> str:
     )
     if load.has_passed_doubt:
         summary += f" If accepting it proves wrong, run `studpred repair --from {load.as_of}`."
+    if load.is_zone_changed:
+        summary += (
+            f" If the new time zone is a mistake, set it back and run `studpred repair --from {load.as_of}`."
+        )
     return summary
 
 

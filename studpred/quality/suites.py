@@ -1,12 +1,12 @@
-"""Runs a dataset's Great Expectations suite.
+"""Runs Great Expectations.
 
-The suite sees each distinct combination of the checked values once, not each row. Millions of rows come to
-a few thousand combinations with the same verdicts, and no student's id is among them.
+An expectation sees each distinct value once, not each row. Millions of rows come to a few hundred values with the
+same verdicts, and no student's id is among them.
 """
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
@@ -14,38 +14,28 @@ import pandas as pd
 
 from studpred.errors import StudpredError
 
-
-@dataclass(frozen=True)
-class Check:
-    """An expectation of one observed value: within `bounds`, among `allowed`, or with neither, not null."""
-
-    reason: str  # what is wrong with a row that fails
-    observed: str  # a SQL expression over the staged row
-    bounds: tuple[float, float] | None = None
-    allowed: tuple[Any, ...] = ()
+Bounds = tuple[float, float]
+# By an expectation's bounds and allowed values, whether each value that it has seen is unexpected. Datasets share
+# most of their expectations and values, and the library takes as long over one value as over thousands.
+_verdicts: defaultdict[Any, dict[Any, bool]] = defaultdict(dict)
 
 
-def find_failures(suite_name: str, checks: Sequence[Check], observations: pd.DataFrame) -> list[list[int]]:
-    """For each check, the rows of `observations` that fail it. Its columns are in the order of `checks`."""
-    frame = observations.set_axis([check.reason for check in checks], axis="columns")
-    outcomes = run_expectations(
-        suite_name, [_build_expectation(check) for check in checks], frame, "COMPLETE"
-    )
-    return [outcome.result["unexpected_index_list"] for outcome in outcomes]
-
-
-def run_expectations(
-    suite_name: str, expectations: Sequence[Any], frame: pd.DataFrame, detail: str = "SUMMARY"
-) -> list[Any]:
-    """As `validate_frame`, for our own expectations, none of which should crash."""
-    outcomes = validate_frame(suite_name, expectations, frame, detail)
-    for expectation, outcome in zip(expectations, outcomes, strict=True):
+def find_unexpected(
+    name: str, values: Iterable[Any], bounds: Bounds | None = None, allowed: tuple[Any, ...] = ()
+) -> set[Any]:
+    """Those that are not within `bounds`, or not among `allowed`, or with neither, are None."""
+    distinct, verdicts = set(values), _verdicts[bounds, allowed]
+    if unseen := list(distinct - verdicts.keys()):
+        frame = pd.DataFrame({"value": pd.Series(unseen, dtype=float if bounds else object)})
+        (outcome,) = validate_frame(name, [_build_expectation(bounds, allowed)], frame, "COMPLETE")
         if has_crashed(outcome):
             raise StudpredError(
-                f"The check '{expectation.column}' of {suite_name} could not run, which says nothing of the data. "
+                f"The check '{name}' could not run, which says nothing of the data. "
                 "Install the tested version of great-expectations."
             )
-    return outcomes
+        failed = set(outcome.result["unexpected_index_list"])
+        verdicts.update({value: position in failed for position, value in enumerate(unseen)})
+    return {value for value in distinct if verdicts[value]}
 
 
 def validate_frame(
@@ -73,19 +63,21 @@ def has_crashed(outcome: Any) -> bool:
     return bool(outcome.exception_info.get("raised_exception", bool(outcome.exception_info)))
 
 
-def _build_expectation(check: Check) -> Any:
+def _build_expectation(bounds: Bounds | None, allowed: tuple[Any, ...]) -> Any:
     from great_expectations import expectations
 
-    if check.bounds:
-        low, high = check.bounds
-        return expectations.ExpectColumnValuesToBeBetween(column=check.reason, min_value=low, max_value=high)
-    if check.allowed:
-        return expectations.ExpectColumnValuesToBeInSet(column=check.reason, value_set=list(check.allowed))
-    return expectations.ExpectColumnValuesToNotBeNull(column=check.reason)
+    if bounds:
+        return expectations.ExpectColumnValuesToBeBetween(
+            column="value", min_value=bounds[0], max_value=bounds[1]
+        )
+    if allowed:
+        return expectations.ExpectColumnValuesToBeInSet(column="value", value_set=list(allowed))
+    return expectations.ExpectColumnValuesToNotBeNull(column="value")
 
 
 @cache
 def define_batch() -> Any:
+    """The first call imports the library, which takes seconds."""
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
     import great_expectations as gx
     from great_expectations.data_context.types.base import ProgressBarsConfig

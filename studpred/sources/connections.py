@@ -11,11 +11,15 @@ from psycopg2.extensions import make_dsn
 
 from studpred.errors import StudpredError
 from studpred.ingest.connector import Connector
+from studpred.ingest.extraction import enclose
 from studpred.ingest.source import BRIDGE, SUPPORTED, SourceDatabase
 from studpred.ingest.staging import REGISTER
 from studpred.settings import Settings
 from studpred.settings.sources import MOODLE, Connection
-from studpred.sources.queries import build_connector, is_starter, list_queries
+from studpred.sources.queries import build_connector, is_starter, list_queries, read_select
+
+# A load reads these datasets, besides identities, whichever source brought them.
+READ_BY_OTHERS = (*REGISTER, "course_links", "enrolments", "assessments", "submissions")
 
 
 def list_sources(settings: Settings) -> tuple[list[str], list[str]]:
@@ -40,6 +44,32 @@ def require_sources(settings: Settings) -> list[str]:
     raise StudpredError(
         f"There is no source. Set {name_url_variable(MOODLE)}, or adapt the queries that `studpred init` writes."
     )
+
+
+def are_independent(settings: Settings, sources: list[str]) -> bool:
+    """Whether loading them side by side gives what loading them in this order does."""
+    try:
+        connectors = [find_connector(settings, source) for source in sources]
+        datasets = [name for connector in connectors for name in connector.datasets if name != "identities"]
+        if len(set(datasets)) < len(datasets):
+            return False
+        return not any(
+            set(connector.datasets) & set(READ_BY_OTHERS)
+            or _list_id_systems(settings, connector) & set(sources)
+            for connector in connectors[:-1]
+        )
+    except StudpredError:
+        return False  # its load will say why
+
+
+def _list_id_systems(settings: Settings, connector: Connector) -> set[str]:
+    """The other sources whose ids it translates."""
+    if "identities" not in connector.datasets:
+        return set()
+    select = read_select(list_queries(settings.sources[connector.name].queries)["identities"])
+    with open_source(settings, connector.name) as source:
+        rows = source.fetch("ingest/source:id_systems", select=enclose(select))
+    return {row.id_system for row in rows} - {connector.name}
 
 
 def find_connector(settings: Settings, source: str) -> Connector:

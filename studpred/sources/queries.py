@@ -44,10 +44,10 @@ def _read_feeds(folder: Path) -> list[Feed]:
             f"{paths[name]} is not named after a dataset. "
             + (f"Is it {close[0]}.sql?" if close else f"The datasets are {', '.join(DATASETS)}.")
         )
-    return [Feed(name, _read_select(paths[name])) for name in DATASETS if name in paths]
+    return [Feed(name, read_select(paths[name])) for name in DATASETS if name in paths]
 
 
-def _read_select(path: Path) -> str:
+def read_select(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
     except (OSError, UnicodeError):

@@ -13,3 +13,16 @@ def join_whole_tables(warehouse: Database) -> Iterator[None]:
         warehouse.execute("warehouse/planner:force_hashing")
         yield
         warehouse.execute("warehouse/planner:release")
+
+
+def avoid_merge_joins(warehouse: Database) -> None:
+    """Until the transaction ends. On part of a key, as with staged rows, their time grows with the square."""
+    warehouse.execute("warehouse/planner:avoid_merge_joins")
+
+
+@contextmanager
+def avoid_loops(warehouse: Database) -> Iterator[None]:
+    """For comparing a table that has no statistics or index with another, inside a transaction."""
+    warehouse.execute("warehouse/planner:avoid_loops")
+    yield
+    warehouse.execute("warehouse/planner:allow_loops")

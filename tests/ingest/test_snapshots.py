@@ -2,11 +2,10 @@
 
 import logging
 
-import pandas as pd
 import pytest
 
 from studpred.errors import HeldBack, StudpredError
-from studpred.quality.suites import Check, find_failures
+from studpred.quality.suites import find_unexpected
 from tests.ingest.college import assert_rows_add_up, day
 
 
@@ -67,6 +66,34 @@ def test_corrections_and_removals_keep_what_was_known_and_copy_only_their_offeri
     assert college.read("SELECT count(*) FROM core.results WHERE known_until = 'infinity'") == [2]
 
 
+def test_an_offering_with_a_bad_row_is_copied_again_only_when_its_cause_is_mended(college):
+    college.offer("results")
+    for student, score in (("007", 40), ("NA", 60), ("3", 140), ("late", 70)):
+        add_result(college, student, score)
+    add_result(college, "3", 70, "BIO")
+
+    def count(night):
+        college.load(night)
+        report = college.read_report("results")
+        assert college.read("SELECT count(*) FROM quarantine.rows WHERE as_of = %s", day(night)) == [
+            report.rows_rejected
+        ]
+        return report.rows_merged, report.rows_rejected
+
+    assert count(0) == (3, 2)
+    assert count(1) == (0, 2)
+    college.run("UPDATE results SET score = 71 WHERE course_code = 'BIO'")
+    assert count(2) == (1, 2)
+    college.run("INSERT INTO students VALUES ('late')")
+    assert count(3) == (3, 1)
+    college.read("DELETE FROM quarantine.rows RETURNING 1")
+    assert count(4) == (3, 1)
+    college.options["quality"] = {"tolerated_rows": 0}
+    with pytest.raises(HeldBack, match="1 of 5 rows of results are bad"):
+        college.load(5)
+    assert_rows_add_up(college.warehouse)
+
+
 def test_grades_follow_the_scheme_and_a_change_to_it(college):
     college.offer("results")
     grades = [{"code": "3.7", "outcome": "passed", "score": 85}, {"code": "I", "outcome": "pending"}]
@@ -116,4 +143,4 @@ def test_a_table_caught_empty_does_not_empty_the_warehouse(college):
 
 def test_a_check_that_crashes_is_not_bad_data():
     with pytest.raises(StudpredError, match="could not run, which says nothing of the data"):
-        find_failures("results", [Check("score is outside", "score", (0, 100))], pd.DataFrame([[{}], ["x"]]))
+        find_unexpected("score is outside", [50], bounds=(100, 0))
