@@ -3,13 +3,14 @@
 import os
 import shutil
 import stat
+from datetime import timedelta
 
 import pytest
 
 from studpred.local.postgres import find_programs
 from studpred.warehouse.database import Database
 from tests.commands import run_command
-from tests.support import insert, query, read_predictions, run_night
+from tests.support import insert, query, read_predictions
 
 
 def test_a_backup_shows_its_password_and_its_rows_to_nobody(
@@ -39,15 +40,21 @@ def test_a_backup_shows_its_password_and_its_rows_to_nobody(
 
 
 @pytest.mark.slow
-def test_a_restored_backup_has_the_same_predictions_and_scores_on(
-    trained_warehouse, campus, campus_settings, create_database, tmp_path
+def test_a_restored_backup_runs_the_next_night_as_the_original_does(
+    trained_warehouse, own_campus, create_database, tmp_path
 ):
-    empty = create_database()
-    for command, url in (("backup", trained_warehouse.url), ("restore", empty)):
-        assert run_command(command, tmp_path / "studpred.dump", STUDPRED_DATABASE_URL=url).returncode == 0
-    published = read_predictions(trained_warehouse)
-    assert published["course_risk"]
+    def run(url, *arguments):
+        result = run_command(*arguments, STUDPRED_DATABASE_URL=url)
+        assert result.returncode == 0, result.stderr
+
+    empty, night = create_database(), own_campus.as_of + timedelta(days=1)
+    run(trained_warehouse.url, "backup", tmp_path / "studpred.dump")
+    run(empty, "restore", tmp_path / "studpred.dump")
+    own_campus.advance_to(night)
     with Database(empty) as restored:
-        assert read_predictions(restored) == published
-        run_night(restored, campus_settings, campus.as_of)
-        assert read_predictions(restored) == published
+        assert read_predictions(restored) == read_predictions(trained_warehouse)
+        for url in (trained_warehouse.url, empty):
+            run(url, "ingest", "--as-of", night)
+            run(url, "score", "--as-of", night)
+        assert query(restored, "SELECT DISTINCT as_of FROM reporting.course_risk") == [(night,)]
+        assert read_predictions(restored) == read_predictions(trained_warehouse)

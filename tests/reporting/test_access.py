@@ -318,6 +318,6 @@ def test_a_night_runs_beside_a_reader_who_has_read_everything_and_locked_the_con
         read_everything(adviser)
         query(adviser, "LOCK reporting.contacts")
         for command in ("ingest", "score"):
-            result = run_command(command, "--as-of", night)
+            result = run_command(command, "--as-of", night, STUDPRED_DATABASE_URL=trained_warehouse.url)
             assert result.returncode == 0, result.stderr
     assert query(adviser, "SELECT DISTINCT as_of FROM reporting.course_risk") == [(night,)]

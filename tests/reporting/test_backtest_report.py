@@ -6,6 +6,7 @@ import pytest
 from bs4 import BeautifulSoup
 
 from studpred.evaluation.capacity import draw_lists, measure_catch
+from studpred.local.campus import simulate
 from tests.commands import run_command
 from tests.support import query
 
@@ -74,4 +75,34 @@ def test_the_command_writes_one_page_that_names_nobody(campus_warehouse, campus,
         assert not [words for words in phrases if words not in page.find(id=section).text], section
     rows = pd.read_csv(tmp_path / "rows.csv", dtype={"student_id": str}).dropna(subset=["risk", "is_at_risk"])
     assert f"{rows['student_id'].nunique()} students" in page.text
+    assert not [student for student in set(rows["student_id"]) if student in page.text]
+
+
+@pytest.mark.slow
+def test_the_page_for_retention_speaks_of_leaving(create_database, warehouse, run_studpred, tmp_path):
+    # It takes a term that ended 300 days ago to learn from, and another to be graded on.
+    campus = simulate(lambda _: create_database(), tmp_path, students=400, seed=7, terms=8)
+    assert run_studpred("ingest", "--as-of", campus.as_of, **campus.environment).returncode == 0
+    terms = [term.term_code for term in query(warehouse, "SELECT * FROM core.terms ORDER BY start_date")][3:5]
+    arguments = (
+        "--family",
+        "retention",
+        "--term",
+        ",".join(terms),
+        "--report",
+        "page.html",
+        "--output",
+        "rows.csv",
+    )
+    result = run_studpred("backtest", *arguments)
+    assert result.returncode == 0, result.stderr
+
+    page = BeautifulSoup((tmp_path / "page.html").read_text(), "html.parser")
+    assert (
+        "of those who went on to leave" in page.find(id="verdict").text
+        and "withdr" not in page.main.text.partition("The simple method uses")[0]
+    )
+    assert "Gender" in page.find(id="fairness").text
+    rows = pd.read_csv(tmp_path / "rows.csv", dtype={"student_id": str}).dropna(subset=["risk", "is_at_risk"])
+    assert "course_code" not in rows and f"{rows['student_id'].nunique()} students" in page.text
     assert not [student for student in set(rows["student_id"]) if student in page.text]
