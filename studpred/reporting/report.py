@@ -173,5 +173,10 @@ def _explain_outcome(outcome: str, survey: Survey) -> str:
 
 
 def _pack(rows: list[Any]) -> dict[str, Any]:
-    """Column names are written once, not in every row."""
-    return {"names": rows[0]._fields if rows else (), "rows": rows}
+    """By column: its distinct values, and each row's place among them. Most values are repeated thousands of times."""
+    columns = {}
+    for name in rows[0]._fields if rows else ():
+        known: dict[Any, int] = {}
+        places = [known.setdefault(getattr(row, name), len(known)) for row in rows]
+        columns[name] = {"values": list(known), "places": places}
+    return columns

@@ -5,9 +5,10 @@ const find = (selector) => document.querySelector(selector);
 const data = JSON.parse(find("#data").textContent);
 
 function unpack(list) {
-  return data[list].rows.map((values) => {
+  const columns = Object.entries(data[list]);
+  return Array.from(columns[0]?.[1].places ?? [], (_, index) => {
     const row = {};
-    data[list].names.forEach((name, column) => (row[name] = values[column]));
+    for (const [name, { values, places }] of columns) row[name] = values[places[index]];
     return row;
   });
 }
