@@ -1,5 +1,5 @@
 -- Who looks after whom, and what each login is to this warehouse. The grants, row policies and withheld figures
--- that follow from these are declared in studpred/reporting/rules.py, and applied after every migration.
+-- that follow from these are declared in studpred/warehouse/rules.py, and applied after every migration.
 
 DO $$
 DECLARE

@@ -11,9 +11,9 @@ from psycopg2.extensions import make_dsn, parse_dsn
 
 from studpred.errors import StudpredError
 from studpred.local.postgres import find_programs
-from studpred.reporting.rules import apply_rules
 from studpred.warehouse.database import SCHEMA_LOCK, Database
 from studpred.warehouse.migrations import migrate
+from studpred.warehouse.rules import apply_rules
 
 
 def back_up(warehouse: Database, path: Path) -> None:

@@ -65,4 +65,4 @@ def _set_access(
         )
         warehouse.execute("reporting/access:shut_out", login=sql.Identifier(login))
         if is_registry or staff_ids:
-            warehouse.execute("reporting/rules:admit", login=sql.Identifier(login))
+            warehouse.execute("warehouse/rules:admit", login=sql.Identifier(login))

@@ -11,8 +11,8 @@ from typing import Any
 from psycopg2 import sql
 
 from studpred.errors import StudpredError
-from studpred.reporting.rules import SCOPE, write_row_rule
 from studpred.warehouse.database import Database
+from studpred.warehouse.rules import SCOPE, write_row_rule
 
 
 @dataclass(frozen=True)

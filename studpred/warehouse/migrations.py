@@ -3,8 +3,8 @@
 from studpred.errors import StudpredError
 from studpred.models import FAMILY_TITLES
 from studpred.paths import find_bundled
-from studpred.reporting.rules import guard_relations, list_relations
 from studpred.warehouse.database import Database
+from studpred.warehouse.rules import guard_relations, list_relations
 
 
 def list_pending(warehouse: Database) -> list[str]:

@@ -10,9 +10,9 @@ from psycopg2.errors import InsufficientPrivilege
 
 from studpred.errors import StudpredError
 from studpred.reporting import access
-from studpred.reporting.rules import guard_relations
 from studpred.warehouse.database import Database
 from studpred.warehouse.migrations import list_pending, migrate, open_warehouse
+from studpred.warehouse.rules import guard_relations
 from tests.campus_fixtures import find_name
 from tests.commands import run_command
 from tests.reporting.scores import (

@@ -1,4 +1,4 @@
--- The pieces from which studpred/reporting/rules.py builds grants, row policies and withheld figures.
+-- The pieces from which studpred/warehouse/rules.py builds grants, row policies and withheld figures.
 
 -- name: relations
 SELECT relname AS name FROM pg_class

@@ -1,4 +1,4 @@
--- What a reader who sees only some students must not learn of the rest. studpred/reporting/rules.py says which
+-- What a reader who sees only some students must not learn of the rest. studpred/warehouse/rules.py says which
 -- part stands in for which column.
 
 -- name: helpers

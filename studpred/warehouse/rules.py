@@ -17,7 +17,7 @@ from studpred.warehouse.database import Database, read_query
 
 # A row of these says nothing beyond one course, so it may go by name to that course's lecturer.
 ENROLMENT_RELATIONS = ("course_risk", "grade_forecast", "risk_history", "risks")
-# Tables kept in `publishing`, with the part of sql/reporting/withheld.sql that stands in for a column in their view.
+# Tables kept in `publishing`, with the part of sql/warehouse/withheld.sql that stands in for a column in their view.
 STAND_INS = {
     "course_risk": {"rank": "course_risk__rank", "reasons": "reasons"},
     "student_overview": {"rank": "student_overview__rank", "reasons": "reasons"},
@@ -55,22 +55,22 @@ def write_row_rule(
         parts = ["rows_by_course", "rows_by_class"] if "term_code" in columns else ["rows_by_course"]
     else:
         return None
-    conditions = (warehouse.render(f"reporting/rules:{part}", **circle) for part in parts)
+    conditions = (warehouse.render(f"warehouse/rules:{part}", **circle) for part in parts)
     return sql.SQL(f"({' OR '.join(conditions)})")
 
 
 def list_relations(warehouse: Database) -> set[str]:
-    return {row.name for row in warehouse.fetch("reporting/rules:relations")}
+    return {row.name for row in warehouse.fetch("warehouse/rules:relations")}
 
 
 def guard_relations(warehouse: Database, new_relations: Collection[str] = ()) -> None:
     """Opens the new relations to readers, and gives every open one its rule. Safe to repeat."""
     with warehouse.transaction():
-        warehouse.execute("reporting/rules:open_relations", names=list(new_relations))
+        warehouse.execute("warehouse/rules:open_relations", names=list(new_relations))
         _withhold_figures(warehouse)
-        for relation in warehouse.fetch("reporting/rules:reachable"):
+        for relation in warehouse.fetch("warehouse/rules:reachable"):
             _guard(warehouse, relation)
-        warehouse.execute("reporting/rules:open_helpers")
+        warehouse.execute("warehouse/rules:open_helpers")
         _open_contacts(warehouse)
 
 
@@ -78,8 +78,8 @@ def apply_rules(warehouse: Database) -> None:
     """Rebuilds every grant, as after a restore without them. Logins that this server lacks are passed over."""
     with warehouse.transaction():
         guard_relations(warehouse)
-        for role in warehouse.fetch("reporting/rules:to_admit"):
-            warehouse.execute("reporting/rules:admit", login=sql.Identifier(role.name))
+        for role in warehouse.fetch("warehouse/rules:to_admit"):
+            warehouse.execute("warehouse/rules:admit", login=sql.Identifier(role.name))
 
 
 def _guard(warehouse: Database, relation: Any) -> None:
@@ -91,18 +91,18 @@ def _guard(warehouse: Database, relation: Any) -> None:
         _read_piece("sees_everyone") + sql.SQL(" OR ") + own_rows if own_rows else _read_piece("is_admitted")
     )
     if relation.is_table:
-        warehouse.execute("reporting/rules:guard_table", relation=name, rule=rule)
+        warehouse.execute("warehouse/rules:guard_table", relation=name, rule=rule)
     elif relation.is_unfiltered:
         warehouse.execute(
-            "reporting/rules:guard_view", relation=name, rule=rule, definition=sql.SQL(relation.definition)
+            "warehouse/rules:guard_view", relation=name, rule=rule, definition=sql.SQL(relation.definition)
         )
-    warehouse.execute("reporting/rules:open", relation=name)
+    warehouse.execute("warehouse/rules:open", relation=name)
 
 
 def _open_contacts(warehouse: Database) -> None:
-    columns = [row.name for row in warehouse.fetch("reporting/rules:contact_columns")]
+    columns = [row.name for row in warehouse.fetch("warehouse/rules:contact_columns")]
     warehouse.execute(
-        "reporting/rules:open_contacts",
+        "warehouse/rules:open_contacts",
         added=_list_names(columns),
         changed=_list_names([name for name in columns if name != "student_id"]),
         sees_everyone=_read_piece("sees_everyone"),
@@ -112,26 +112,26 @@ def _open_contacts(warehouse: Database) -> None:
 
 def _withhold_figures(warehouse: Database) -> None:
     warehouse.execute(
-        "reporting/withheld:helpers",
+        "warehouse/withheld:helpers",
         fewest_people=FEWEST_PEOPLE,
         scope_enrolments=write_row_rule(warehouse, "course_risk", ["student_id"], SCOPE),
         scope_students=write_row_rule(warehouse, "student_overview", ["student_id"], SCOPE),
     )
     for table, stand_ins in STAND_INS.items():
-        columns = warehouse.fetch("reporting/withheld:columns", table=table)
+        columns = warehouse.fetch("warehouse/withheld:columns", table=table)
         view = sql.Identifier("reporting", table)
         warehouse.execute(
-            "reporting/withheld:class_view" if table == "course_summary" else "reporting/withheld:view",
+            "warehouse/withheld:class_view" if table == "course_summary" else "warehouse/withheld:view",
             view=view,
             table=sql.Identifier("publishing", table),
             columns=sql.SQL(", ").join(
                 _write_column(warehouse, column.name, stand_ins.get(column.name)) for column in columns
             ),
         )
-        warehouse.execute("reporting/withheld:describe_view", view=view, meaning=columns[0].table_meaning)
+        warehouse.execute("warehouse/withheld:describe_view", view=view, meaning=columns[0].table_meaning)
         for column in columns:
             warehouse.execute(
-                "reporting/withheld:describe_column",
+                "warehouse/withheld:describe_column",
                 column=sql.Identifier("reporting", table, column.name),
                 meaning=column.meaning,
             )
@@ -141,12 +141,12 @@ def _write_column(warehouse: Database, name: str, stand_in: str | None) -> sql.C
     column = sql.Identifier(name)
     if not stand_in:
         return column
-    shown = warehouse.render(f"reporting/withheld:{stand_in}", name=column, fewest_people=FEWEST_PEOPLE)
-    return sql.SQL(warehouse.render("reporting/withheld:column", name=column, stand_in=sql.SQL(shown)))
+    shown = warehouse.render(f"warehouse/withheld:{stand_in}", name=column, fewest_people=FEWEST_PEOPLE)
+    return sql.SQL(warehouse.render("warehouse/withheld:column", name=column, stand_in=sql.SQL(shown)))
 
 
 def _read_piece(name: str) -> sql.SQL:
-    return sql.SQL(read_query(f"reporting/rules:{name}"))
+    return sql.SQL(read_query(f"warehouse/rules:{name}"))
 
 
 def _list_names(names: Sequence[str]) -> sql.Composed:
