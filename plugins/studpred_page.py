@@ -15,7 +15,8 @@ from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from studpred.pipeline.failures import report_failure
 from studpred.pipeline.tasks import open_deployment
 from studpred.reporting.health import read_health
-from studpred.reporting.health_page import label_card, render_health_page, render_notice, templates
+from studpred.reporting.health_page import label_card, render_health_page, render_notice
+from studpred.reporting.pages import templates
 from studpred.warehouse.waits import Patience
 
 # Someone is waiting at the page.

@@ -12,7 +12,7 @@ from studpred.evaluation.audit_groups import load_audit_groups
 from studpred.evaluation.capacity import FEWEST_FAILING, Catch, draw_lists, measure_catch
 from studpred.evaluation.fairness import GroupAudit, audit_fairness
 from studpred.reporting.files import replace_file
-from studpred.reporting.pages import load_template
+from studpred.reporting.pages import templates
 from studpred.settings import Settings
 from studpred.warehouse.database import Database
 from studpred.warehouse.frames import read_frame
@@ -49,7 +49,7 @@ def write_backtest_report(warehouse: Database, settings: Settings, backtest: "Ba
         "First-years": compared[compared["is_first_year"] == 1],
         "Later years": compared[compared["is_first_year"] == 0],
     }
-    page = load_template("backtest.html").render(
+    page = templates.get_template("backtest.html").render(
         settings=settings,
         is_of_courses=is_of_courses,
         written_at=datetime.now(settings.campus.time_zone),

@@ -8,7 +8,7 @@ from typing import Any
 
 from studpred.errors import StudpredError
 from studpred.reporting.export import export_table
-from studpred.reporting.pages import format_date, load_template
+from studpred.reporting.pages import format_date, templates
 from studpred.reporting.report import read_students, write_report
 from studpred.reporting.sheets import is_filled_in
 from studpred.reporting.tables import Scope, select_rows
@@ -71,7 +71,7 @@ def compose_mail(
             student for student in students if student.follow_up and student.follow_up <= week_end
         ],
     }
-    body = load_template("digest.html").render(
+    body = templates.get_template("digest.html").render(
         as_of=as_of,
         campus=settings.campus.name,
         listed_count=sum(student.is_listed for student in students),

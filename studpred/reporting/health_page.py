@@ -1,12 +1,7 @@
 """The pages that the Airflow UI shows."""
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from studpred.reporting.health import Health
-
-templates = Environment(
-    loader=PackageLoader("studpred.reporting"), autoescape=True, undefined=StrictUndefined
-)
+from studpred.reporting.pages import templates
 
 
 def render_health_page(health: Health, campus: str = "") -> str:

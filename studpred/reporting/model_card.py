@@ -8,7 +8,6 @@ import pandas as pd
 from studpred.evaluation import fairness
 from studpred.models import FAMILY_TITLES
 from studpred.models.family import Family
-from studpred.reporting.health_page import templates
 from studpred.reporting.model_card_plots import (
     MIN_POINT_SIZE,
     place_those_in_trouble,
@@ -16,6 +15,7 @@ from studpred.reporting.model_card_plots import (
     plot_calibration,
     plot_reach,
 )
+from studpred.reporting.pages import templates
 
 
 def render_model_card(

@@ -1,10 +1,9 @@
-"""What the report, the weekly mail and the backtest's page share: templates, and how figures are written."""
+"""What every page and mail shares: templates, and how figures are written."""
 
 import math
 from datetime import date
-from functools import cache
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 
 def format_date(day: date) -> str:
@@ -20,19 +19,12 @@ def format_risk(percent: int) -> str:
     return "<1%" if percent < 1 else ">99%" if percent > 99 else f"{percent}%"
 
 
-@cache
-def load_template(name: str) -> Template:
-    environment = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
-    environment.policies["json.dumps_kwargs"] = {
-        "default": str,
-        "separators": (",", ":"),
-        "ensure_ascii": False,
-    }
-    environment.filters |= {
-        "day": format_date,
-        "share": format_share,
-        "risk": format_risk,
-        "thousands": lambda count: "–" if count is None else f"{count:,}",
-        "figure": lambda value: "–" if value is None else f"{value:.3f}",
-    }
-    return environment.get_template(name)
+templates = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
+templates.policies["json.dumps_kwargs"] = {"default": str, "separators": (",", ":"), "ensure_ascii": False}
+templates.filters |= {
+    "day": format_date,
+    "share": format_share,
+    "risk": format_risk,
+    "thousands": lambda count: "–" if count is None else f"{count:,}",
+    "figure": lambda value: "–" if value is None else f"{value:.3f}",
+}

@@ -12,13 +12,13 @@ from psycopg2 import sql
 from studpred.models import FAMILY_TITLES
 from studpred.reporting.accuracy import sum_up_accuracy
 from studpred.reporting.files import replace_file
-from studpred.reporting.pages import format_date, load_template
+from studpred.reporting.pages import format_date, templates
 from studpred.reporting.tables import EVERYONE, Scope, find_staff_name, select_rows
 from studpred.settings import Settings
 from studpred.settings.survey import Survey
 from studpred.warehouse.database import Database
 
-TEMPLATES = Path(__file__).with_name("templates")
+SCRIPT_FOLDER = Path(__file__).with_name("templates")
 # In this order: each uses names from those before it.
 SCRIPTS = ("report_parts.js", "report_charts.js", "report_student.js", "report_lists.js", "report.js")
 # Enough to show a trend. Every night would make a large campus's file several times bigger.
@@ -72,9 +72,9 @@ def write_report(
         sources = _judge_sources(fetch("sources"), fetch("imports")[0], totals.as_of, settings)
         warnings = _list_warnings(totals.as_of, fetch("prediction_dates"), sources)
 
-    script = "".join((TEMPLATES / name).read_text(encoding="utf-8") for name in SCRIPTS)
+    script = "".join((SCRIPT_FOLDER / name).read_text(encoding="utf-8") for name in SCRIPTS)
     written_at = datetime.now(settings.campus.time_zone)
-    page = load_template("report.html").render(
+    page = templates.get_template("report.html").render(
         **facts,
         settings=settings,
         scope=scope,
