@@ -44,7 +44,13 @@ FROM {raw}
 
 -- name: add_totals
 WITH day AS (
-    SELECT event_date, sum(event_count) AS event_count, max(event_number) AS highest_id FROM {raw} GROUP BY event_date
+    SELECT event_date, sum(event_count) AS event_count, max(event_number) AS highest_id
+    FROM (
+        SELECT event_date, event_count, event_number FROM {raw}
+        UNION ALL
+        SELECT *, NULL FROM unnest(%(taken_days)s::date[], %(taken_counts)s::integer[])
+    ) AS event
+    GROUP BY event_date
 ), added AS (
     INSERT INTO core.event_totals AS total (source, dataset, event_date, event_count, changed_date)
     SELECT %(source)s, %(dataset)s, event_date, event_count, CASE WHEN is_later THEN %(as_of)s END
@@ -55,7 +61,7 @@ WITH day AS (
     ON CONFLICT (source, dataset, event_date) DO UPDATE
     SET event_count = total.event_count + excluded.event_count, changed_date = excluded.changed_date
 )
-SELECT coalesce(sum(event_count), 0)::bigint AS event_count, max(highest_id) AS highest_id FROM day
+SELECT coalesce(sum(event_count), 0)::bigint AS event_count, greatest(max(highest_id), %(taken_id)s) AS highest_id FROM day
 
 -- name: totals
 SELECT event_date, event_count FROM core.event_totals

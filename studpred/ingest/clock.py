@@ -15,6 +15,11 @@ WEEK = timedelta(days=7)
 FEWEST_EVENTS, SMALLEST_SHARE = 10, 0.1
 
 
+def find_midnight(day: date, time_zone: ZoneInfo) -> int:
+    """The start of the day, in Unix seconds."""
+    return int(datetime.combine(day, time(), time_zone).timestamp())
+
+
 class Clock:
     """Compares the source's own column with constants of its own type, so that its indexes serve."""
 
@@ -24,7 +29,7 @@ class Clock:
         self.moment = "to_timestamp(occurred_at)" if self.is_unix_time else "occurred_at"
 
     def find_start(self, day: date) -> date | int:
-        return int(datetime.combine(day, time(), self.time_zone).timestamp()) if self.is_unix_time else day
+        return find_midnight(day, self.time_zone) if self.is_unix_time else day
 
     def count_days(self, first: date, last: date) -> dict[date, int]:
         rows = self.source.fetch(

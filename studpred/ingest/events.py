@@ -5,6 +5,7 @@ it have been taken: the first load sums them at the source. Those inside it are 
 and taken unless the ledger has them. Counts, ledger and watermark commit together.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Any
@@ -17,6 +18,7 @@ from studpred.ingest.clock import DAY, Clock
 from studpred.ingest.coverage import cover_days
 from studpred.ingest.description import EVENT_ID, OCCURRED_AT
 from studpred.ingest.extraction import INTEGERS, Extraction
+from studpred.ingest.feed import Archive, Taken
 from studpred.ingest.merge import merge_events
 from studpred.ingest.staging import Stage, join_sql, list_columns
 from studpred.ingest.validation import validate
@@ -37,7 +39,8 @@ class EventReader:
     def __init__(
         self, stage: Stage, extraction: Extraction, overlap_date: date, overlap_id: int | None
     ) -> None:
-        self.stage, self.extraction = stage, extraction
+        self.stage, self.extraction, self.archive = stage, extraction, extraction.feed.archive
+        self.overlap_date, self.overlap_id = overlap_date, overlap_id
         self.clock = Clock(extraction.source, extraction.feed.select, stage.load.settings.campus.time_zone)
         is_numbered = extraction.types[EVENT_ID.name] in INTEGERS
         times = {"event_date": f"{self.clock.moment}::date"}
@@ -71,12 +74,18 @@ class EventReader:
                 "could be counted twice. Give each event one row and its own id; a join may be multiplying them."
             )
 
-    def copy_history(self, days: list[date] | None = None) -> None:
+    def copy_history(self, days: Collection[date] = ()) -> Taken:
+        """The events outside the overlap, on `days` or else on all."""
+        if self.archive:
+            taken = self.archive.load(self.stage, set(days), self.overlap_date - DAY, self.overlap_id)
+            self.stage.result.rows_merged += taken.counts.total()
+            return taken
         is_wanted = sql.SQL("true")
         if days:
             first_start = self.clock.find_start(min(days))
-            is_wanted = self.extraction.render("is_on_days", first_start=first_start, days=days)
+            is_wanted = self.extraction.render("is_on_days", first_start=first_start, days=list(days))
         self._copy("summed_events", is_wanted=is_wanted)
+        return Taken()
 
     def find_highest_id(self) -> int | None:
         highest_id: int | None = self.extraction.fetch("highest_id", **self.parameters)[0][0]
@@ -105,12 +114,16 @@ def load_events(stage: Stage, extraction: Extraction) -> None:
     overlap = (mark.overlap_date, mark.overlap_id) if mark else (next_overlap_date, None)
     reader = EventReader(stage, extraction, *overlap)
     reader.copy_overlap()
-    days_to_reread = _forget_days(stage, reader.clock, mark) if mark else []
+    days_to_reread = _forget_days(stage, reader.archive or reader.clock, mark) if mark else []
     result.filters["already loaded"] = stage.execute("ingest/events:drop_taken")
     stage.execute("ingest/events:enter_in_ledger", latest_date=load.latest_date)
-    if days_to_reread or not mark:
-        reader.copy_history(days_to_reread)
-    (new,) = stage.fetch("ingest/events:add_totals")
+    taken = reader.copy_history(days_to_reread) if days_to_reread or not mark else Taken()
+    (new,) = stage.fetch(
+        "ingest/events:add_totals",
+        taken_days=list(taken.counts),
+        taken_counts=list(taken.counts.values()),
+        taken_id=taken.highest_id,
+    )
     result.rows_read = new.event_count + result.filters["already loaded"]
     totals = dict(stage.fetch("ingest/events:totals", first_date=EARLIEST, last_date=load.as_of))
 
@@ -129,7 +142,7 @@ def load_events(stage: Stage, extraction: Extraction) -> None:
     cover_days(stage, totals)
 
 
-def _forget_days(stage: Stage, clock: Clock, mark: Watermark) -> list[date]:
+def _forget_days(stage: Stage, source: Archive | Clock, mark: Watermark) -> list[date]:
     """Deletes the days that tonight's reading replaces. Returns those to be read besides the overlap."""
     load = stage.load
     if not load.repair and judge_events(stage, mark.overlap_date, mark.as_of):
@@ -143,7 +156,7 @@ def _forget_days(stage: Stage, clock: Clock, mark: Watermark) -> list[date]:
         return []
     first = max(mark.first_kept_date, EARLIEST if load.is_thorough else mark.reread_date or EARLIEST)
     ours = dict(stage.fetch("ingest/events:totals", first_date=first, last_date=load.latest_date))
-    theirs = clock.count_days(first, load.latest_date)
+    theirs = source.count_days(first, load.latest_date)
     replaced = _choose_days_to_repair(stage, ours, theirs) if load.repair else set()
     days = sorted(replaced | _choose_days_to_mend(stage, mark, ours, theirs, replaced))
     if days:

@@ -1,9 +1,27 @@
 """What a source supplies for each of its datasets."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Protocol
 
 from psycopg2 import sql
+
+from studpred.ingest.staging import Stage
+
+
+@dataclass
+class Taken:
+    counts: Counter[date] = field(default_factory=Counter)  # of the events that went straight into `core`
+    highest_id: int | None = None  # of all that were read
+
+
+class Archive(Protocol):
+    def count_days(self, first: date, last: date) -> dict[date, int]: ...
+
+    def load(self, stage: Stage, days: Collection[date], last: date, last_id: int | None) -> Taken:
+        """Takes `days`, or else all, up to the day `last` and the id `last_id`. What it cannot vouch for, it stages."""
 
 
 @dataclass(frozen=True)
@@ -15,6 +33,8 @@ class Feed:
     # Events whose offering only the warehouse knows: joins, run there, that follow `FROM ... AS given` and give
     # each row at most one `placed (term_code, course_code, filter)`.
     placement: str | None = None
+    # Events: a faster way to whole days of `select`.
+    archive: Archive | None = None
     # Runs in the source: `term_code, course_code, fingerprint`, where the fingerprint changes whenever that
     # offering's rows do. Worth giving only where it is much cheaper than hashing the rows of `select`.
     fingerprints: str | None = None

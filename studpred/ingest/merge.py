@@ -1,6 +1,7 @@
 """Moves the rows that passed into `core`."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from itertools import takewhile
 
 from psycopg2 import sql
@@ -87,18 +88,20 @@ def _build_order(stage: Stage) -> sql.SQL:
 
 def merge_events(stage: Stage, is_summed: sql.Composable = SEVERAL_EVENTS) -> None:
     """Rows that are not summed yet are, so that each key takes few rows."""
+    with adding_events(stage, is_large=stage.result.rows_merged > LARGE):
+        stage.execute("ingest/merge:events", is_summed=is_summed)
+
+
+@contextmanager
+def adding_events(stage: Stage, *, is_large: bool) -> Iterator[None]:
     stage.execute("ingest/merge:take_turn")
     is_empty = stage.fetch_value("ingest/merge:is_empty")
     # Building an index afterwards takes a third of the time of keeping it up.
-    is_large = is_empty and stage.result.rows_merged > LARGE
-    indexes = (
-        stage.fetch("ingest/merge:indexes", table=".".join(stage.dataset.core_table.strings))
-        if is_large
-        else []
-    )
+    table = ".".join(stage.dataset.core_table.strings)
+    indexes = stage.fetch("ingest/merge:indexes", table=table) if is_empty and is_large else []
     for index in indexes:
         stage.execute("ingest/merge:drop_index", index=sql.SQL(index.name))
-    stage.execute("ingest/merge:events", is_summed=is_summed)
+    yield
     for index in indexes:
         stage.execute("ingest/merge:create_index", definition=sql.SQL(index.definition))
     if is_empty:

@@ -3,9 +3,11 @@
 import os
 import socket
 import threading
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
 import psycopg2
@@ -17,6 +19,8 @@ from studpred.warehouse.database import Database, describe_error
 # The server is given this long to report its own timeout, before the line is taken to be dead.
 GRACE_SECONDS = 2
 OLDEST_VERSION = 12
+BATCHES_AHEAD = 4
+Batch = TypeVar("Batch")
 SUPPORTED = f"A source must be PostgreSQL {OLDEST_VERSION} or later"
 BRIDGE = "docs/other-databases.md shows how to read any other database through one, or through files."
 STANDBY_FIX = "Set hot_standby_feedback = on there, or raise its max_standby_streaming_delay."
@@ -79,6 +83,26 @@ class SourceDatabase(Database):
             socket.socket(fileno=os.dup(self.connection.fileno())) as line,
         ):
             line.shutdown(socket.SHUT_RDWR)
+
+    @contextmanager
+    def reading_ahead(self, batches: Iterator[Batch]) -> Iterator[Iterator[Batch]]:
+        """Another thread draws a few of `batches` from this source, while the block works on earlier ones."""
+        thread = ThreadPoolExecutor(1)
+        waiting = deque(thread.submit(next, batches, None) for _ in range(BATCHES_AHEAD))
+
+        def take() -> Iterator[Batch]:
+            while (batch := waiting.popleft().result()) is not None:
+                waiting.append(thread.submit(next, batches, None))
+                yield batch
+
+        try:
+            yield take()
+        except BaseException as error:
+            if not isinstance(error, Exception):  # Ctrl-C, or Airflow's timeout
+                self.sever()
+            raise
+        finally:
+            thread.shutdown(cancel_futures=True)
 
     @contextmanager
     def watch(self) -> Iterator[None]:

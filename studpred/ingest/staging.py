@@ -64,10 +64,14 @@ class Stage:
     or the `reason` that quarantines it.
     """
 
-    def __init__(self, load: Load, dataset: Dataset, placement: str | None = None) -> None:
+    def __init__(
+        self, load: Load, dataset: Dataset, placement: str | None = None, *, is_trial: bool = False
+    ) -> None:
+        """A trial stands beside the real stage, to judge rows that are neither counted nor merged."""
         self.load, self.dataset, self.placement = load, dataset, placement
         self.result = LoadResult(load.source, dataset.name)
-        load.results.append(self.result)
+        if not is_trial:
+            load.results.append(self.result)
         # Columns that were integers in the source, or absent from it, have nothing to trim.
         self.tidy_columns: set[str] = set()
         self.translates_ids = "student" in dataset.references and dataset.name != "identities"
@@ -81,7 +85,9 @@ class Stage:
         self.has_unique_keys = False  # as found by validation
         self.own_suite = load.own_suites.get(dataset.name)
         # A source's name may be a long file name, and PostgreSQL cuts identifiers short.
-        prefix = f"{dataset.name}_{hashlib.sha256(load.source.encode()).hexdigest()[:12]}"
+        prefix = (
+            f"{dataset.name}_{hashlib.sha256(load.source.encode()).hexdigest()[:12]}" + "_trial" * is_trial
+        )
         self.raw_table = f"staging.{prefix}_raw"
         self.parameters: dict[str, Any] = {
             **{part: sql.Identifier("staging", f"{prefix}_{part}") for part in ("raw", "checked", "changed")},

@@ -63,10 +63,14 @@ def list_checks(stage: Stage) -> list[Check]:
     ]
 
 
-def validate(stage: Stage, usual_rows: float = 0) -> None:
-    """A night with fewer events than `usual_rows` is allowed as many bad ones as a usual night."""
+def judge_rows(stage: Stage) -> None:
     prepare(stage)
     _apply_suite(stage)
+
+
+def validate(stage: Stage, usual_rows: float = 0) -> None:
+    """A night with fewer events than `usual_rows` is allowed as many bad ones as a usual night."""
+    judge_rows(stage)
     if stage.dataset.kind is not Kind.EVENTS:
         _mark_repeats(stage)
     clear_quarantine(stage)

@@ -31,10 +31,9 @@ class SiteEditor:
         self.database, self.warehouse = database, warehouse
         self.settings = {"quality": {"min_volume_share": 0}}  # a handful of views is no outage here
 
-    def ingest(self, day):
-        return "\n".join(
-            ingest(self.warehouse, Settings.model_validate(self.settings), date.fromisoformat(day))
-        )
+    def ingest(self, day, **options):
+        settings = Settings.model_validate(self.settings)
+        return "\n".join(ingest(self.warehouse, settings, date.fromisoformat(day), **options))
 
     def read(self, table, columns, condition="true"):
         """The warehouse's current rows, as text."""

@@ -19,6 +19,9 @@ FROM core.offerings
 -- name: links
 SELECT moodle_course, term_code, course_code, valid_from, valid_until FROM core.course_links
 
+-- name: unmatched_courses
+SELECT DISTINCT course_id FROM core.moodle_seats WHERE student_id IS NULL
+
 -- name: save_runs
 CREATE TEMPORARY TABLE moodle_plan ON COMMIT DROP AS
 SELECT * FROM json_populate_recordset(NULL::core.moodle_runs, %(runs)s);
@@ -30,6 +33,9 @@ DELETE FROM core.moodle_runs WHERE (course_id, term_code, course_code) IN (
     SELECT course_id, term_code, course_code FROM (TABLE core.moodle_runs EXCEPT TABLE moodle_plan) AS outdated
 );
 INSERT INTO core.moodle_runs TABLE moodle_plan ON CONFLICT DO NOTHING
+
+-- name: keep_to_sample
+UPDATE core.moodle_runs SET is_due = false WHERE is_due AND course_id <> ALL(%(courses)s)
 
 -- name: create_stays
 CREATE TEMPORARY TABLE moodle_stay (
@@ -215,7 +221,7 @@ WHERE is_due
 
 -- name: count_seats
 -- In a course that serves several offerings at once, a student's work goes to the one that they are enrolled
--- in, and waits while they are in none. Returns the seats that count from tonight.
+-- in, and waits while they are in none. Returns the seats that count from tonight, after a first load.
 CREATE TEMPORARY TABLE moodle_change ON COMMIT DROP AS
 WITH shared AS (
     SELECT course_id, from_date FROM core.moodle_runs WHERE is_due GROUP BY 1, 2 HAVING count(*) > 1
@@ -256,7 +262,7 @@ WHERE (seat.term_code, seat.course_code, seat.course_id, seat.user_id)
 
 SELECT array_agg(DISTINCT course_id) AS courses, array_agg(course_id)::text AS course_ids,
     array_agg(user_id)::text AS user_ids
-FROM moodle_change WHERE is_counted
+FROM moodle_change WHERE is_counted AND %(has_history)s
 
 -- name: own_enrolments
 SELECT term_code, course_code, user_id AS student_id, enrolled_date, withdrawn_date, (
@@ -330,28 +336,32 @@ NOT EXISTS (
         AND is_counted AND is_enrolment AND withdrawn_date IS NULL AND end_date <= %(as_of)s
 )
 
--- name: old_views
--- Views from before the runs that are due come round again in two ways: with whole days, or from quarantine.
-SELECT
-    %(is_thorough)s OR EXISTS (
-        SELECT FROM core.event_watermarks WHERE source = 'moodle' AND reread_date IS NOT NULL
-    ) AS is_rereading,
-    ARRAY(
-        SELECT DISTINCT row_values ->> 'course_code' FROM quarantine.rows WHERE (source, dataset) = ('moodle', 'activity')
-    ) AS waiting_courses
+-- name: list_viewers
+-- The seats whose views may be read tonight, and the days on which they count. Views from before that come round
+-- again in two ways: with whole days, or from quarantine.
+CREATE TEMPORARY TABLE moodle_viewer ON COMMIT DROP AS
+SELECT term_code, course_code, course_id::text AS course_id, user_id::text AS user_id, seat.student_id, from_date,
+    least(until_date, end_date + %(settle_days)s, lead(from_date) OVER stays - 1) AS until_date,
+    %(has_history)s AND change.user_id IS NOT NULL AS is_new
+FROM (
+    SELECT * FROM core.moodle_runs
+    WHERE NOT is_set_aside AND (
+        is_due OR NOT %(is_sample)s AND least(until_date, end_date + %(settle_days)s) >= %(since)s
+        OR EXISTS (SELECT FROM core.event_watermarks WHERE source = 'moodle' AND reread_date IS NOT NULL)
+        OR course_id::text IN (
+            SELECT row_values ->> 'course_code' FROM quarantine.rows WHERE (source, dataset) = ('moodle', 'activity')
+        )
+    )
+) AS run
+JOIN core.moodle_seats AS seat USING (term_code, course_code, course_id)
+LEFT JOIN moodle_change AS change USING (term_code, course_code, course_id, user_id)
+WHERE seat.is_counted
+WINDOW stays AS (PARTITION BY user_id, course_id ORDER BY from_date);
+ANALYZE moodle_viewer (course_id, user_id)
 
 -- name: placement
 -- Each view goes to the seat that its viewer had in the course that day.
-LEFT JOIN (
-    SELECT term_code, course_code, course_id::text AS course_id, user_id::text AS user_id, seat.student_id, from_date,
-        least(until_date, end_date + %(settle_days)s, lead(from_date) OVER stays - 1) AS until_date,
-        %(has_history)s AND change.user_id IS NOT NULL AS is_new
-    FROM core.moodle_runs
-    JOIN core.moodle_seats AS seat USING (term_code, course_code, course_id)
-    LEFT JOIN moodle_change AS change USING (term_code, course_code, course_id, user_id)
-    WHERE seat.is_counted AND NOT is_set_aside AND (is_due OR %(is_rereading)s OR course_id::text = ANY(%(waiting_courses)s))
-    WINDOW stays AS (PARTITION BY course_id, user_id ORDER BY from_date)
-) AS seat ON (seat.course_id, seat.user_id) = (given.course_code, given.external_id)
+LEFT JOIN moodle_viewer AS seat ON (seat.course_id, seat.user_id) = (given.course_code, given.external_id)
     AND given.event_date BETWEEN seat.from_date AND seat.until_date
 CROSS JOIN LATERAL (
     SELECT seat.term_code, seat.course_code, CASE

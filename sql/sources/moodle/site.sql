@@ -55,12 +55,21 @@ ORDER BY course.id
 -- name: item_ids
 SELECT id FROM {grade_items} WHERE courseid = %(course_id)s
 
--- name: regraded_courses
-SELECT DISTINCT courseid AS id FROM {grade_items}
+-- name: changed_courses
+-- Any course whose grades have changed, and those of `resting` in which anything else has.
+SELECT courseid AS id FROM {grade_items}
 WHERE id IN (
     SELECT itemid FROM {grade_grades_history} AS history
     WHERE timemodified >= date_part('epoch', %(since)s::timestamptz)::bigint
 )
+UNION
+SELECT courseid FROM {grade_items} AS item
+WHERE courseid = ANY(%(resting)s) AND (
+    SELECT max(greatest(timemodified, overridden, excluded)) FROM {grade_grades} WHERE itemid = item.id
+) >= date_part('epoch', %(since)s::timestamptz)::bigint
+UNION
+SELECT courseid FROM {log}
+WHERE timecreated >= date_part('epoch', %(since)s::timestamptz)::bigint AND crud <> 'r' AND courseid + 0 = ANY(%(resting)s)
 
 -- name: stays
 -- Each stay of a student in a course: those on its list now, and those that only the log remembers.

@@ -51,17 +51,29 @@ def _list_feeds(datasets: Collection[str], load: Load, source: SourceDatabase) -
     if "enrolments" in datasets:
         is_due = sql.SQL(roster.render("is_due"))
         yield Feed("enrolments", roster.render("own_enrolments"), removable=is_due, is_local=True)
+    roster.keep_to_sample()
     yield from list_coursework(roster)
 
-    roster.parameters |= roster.fetch("old_views", is_thorough=load.is_thorough)[0]._asdict()
-    views = site.render("log:views", condition=sql.SQL("true"))
-    yield Feed("activity", views, placement=roster.render("placement", is_refill=False))
+    roster.execute("list_viewers", is_sample=bool(roster.sample))
+    condition = site.render("log:is_in_sample", courses=roster.sample) if roster.sample else "true"
+    yield _select_views(roster, condition)
     # A student or a whole course can come to count long after its first views were passed over.
-    if roster.last_date and new_seats.courses:
-        views = site.render(
-            "log:views", condition=sql.SQL(site.render("log:is_seated", **new_seats._asdict()))
-        )
-        yield Feed("activity", views, placement=roster.render("placement", is_refill=True), is_refill=True)
+    if new_seats.courses and not roster.sample:
+        yield _select_views(roster, site.render("log:is_seated", **new_seats._asdict()), is_refill=True)
+
+
+def _select_views(roster: Roster, condition: str, *, is_refill: bool = False) -> Feed:
+    from studpred.sources.moodle.archive import LogArchive
+
+    steps = roster.site.render("log:steps", condition=sql.SQL(condition))
+    return Feed(
+        "activity",
+        roster.site.render("log:views", steps=sql.SQL(steps)),
+        archive=None if is_refill or roster.sample else LogArchive(roster, steps),
+        placement=roster.render("placement", is_refill=is_refill),
+        is_refill=is_refill,
+        is_sample=bool(roster.sample),
+    )
 
 
 def _list_register(roster: Roster) -> Iterator[Feed]:

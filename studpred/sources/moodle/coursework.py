@@ -54,6 +54,7 @@ def list_coursework(roster: Roster) -> Iterator[Feed]:
             site.render(f"{file}:{dataset}", **parameters),
             fingerprints=gradebook if file == "grades" else None,
             removable=sql.SQL(" AND ".join(map(roster.render, conditions))),
+            is_sample=bool(roster.sample),
             notes=notes,
         )
 

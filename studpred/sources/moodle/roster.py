@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Collection
-from dataclasses import asdict
 from datetime import date, timedelta
 from typing import Any
 
@@ -17,6 +16,7 @@ from studpred.sources.moodle.runs import FOREVER, Link, Offering, OfferingKey, P
 from studpred.sources.moodle.site import MoodleSite
 
 BY_STUDENT = ("enrolments", "results", "extensions", "submissions", "marks", "attendance", "activity")
+SAMPLE_COURSES = 50
 
 
 class Roster:
@@ -35,7 +35,11 @@ class Roster:
         }
         self.notes = site.report_gaps()
         self.last_date: date | None = self.fetch("last_date")[0][0]
-        self.parameters["has_history"] = self.last_date is not None
+        self.since = date.min  # what Moodle did before this day has been read
+        if self.last_date and not load.is_thorough:
+            self.since = self.last_date - timedelta(days=settings.quality.overlap_days)
+        self.sample: list[int] = []  # the only courses whose work a quick check reads
+        self.parameters |= {"has_history": self.last_date is not None, "since": self.since}
         for part in ("due_seats", "due_runs", "is_on_list"):
             self.parameters[part] = sql.SQL(self.render(part))
 
@@ -50,37 +54,57 @@ class Roster:
 
     def update(self) -> None:
         """Plans the runs, marks those to be read tonight, and brings their seats up to date."""
-        since, regraded = date.min, set()
-        if self.last_date and not self.load.is_thorough:
-            since = self.last_date - timedelta(days=self.load.settings.quality.overlap_days)
-            regraded = {row.id for row in self.site.fetch("site:regraded_courses", since=since)}
         held = [Run(*row) for row in self.fetch("runs")]
-        courses = self._read_courses(held, since)
+        courses = self._read_courses(held)
         runs = self._plan(courses, held)
         unread, wanted = self._follow(held, runs)
-        wanted |= {
-            run.offering
-            for run in runs
-            if self._is_showing(run, courses.get(run.course_id))
-            and (run.course_id in regraded or self._find_settled_date(run) >= since)
-        }
+        showing = [run for run in runs if self._is_showing(run, courses.get(run.course_id))]
+        wanted |= {run.offering for run in self._choose_runs(showing, set(held))}
         due = {
             run
             for run in runs
             if run.offering in wanted and run.course_id in courses and not run.is_set_aside
         }
-        rows = [{**asdict(run), "is_due": run in due} for run in runs]
+        due_ids, unread_ids = {run.course_id for run in due}, {run.course_id for run in unread}
+        since = self.since
+        if self.load.is_quick and (one_in := len(due_ids) // SAMPLE_COURSES) > 1:
+            self.sample = sorted(due_ids)[::one_in]
+            # What Moodle adds to the register must be whole, since other sources refer to it.
+            if not {"offerings", "students", "enrolments"} & set(self.datasets):
+                due_ids, unread_ids, since = set(self.sample), set(self.sample), self.load.as_of
+        rows = [{**vars(run), "is_due": run in due and run.course_id in due_ids} for run in runs]
         self.execute("save_runs", runs=json.dumps(rows, default=str))
-        self._update_seats({run.course_id for run in due}, {run.course_id for run in unread}, since)
+        self._update_seats(due_ids, unread_ids, since)
         self._close_runs()
 
-    def _read_courses(self, held: list[Run], since: date) -> dict[int, Course]:
+    def keep_to_sample(self) -> None:
+        if self.sample:
+            self.execute("keep_to_sample", courses=self.sample)
+
+    def _choose_runs(self, runs: list[Run], held: set[Run]) -> list[Run]:
+        """Each is read nightly until its results are in, then when it changes, and once settled when regraded."""
+        if self.since == date.min:
+            return runs
+        marking = timedelta(days=3 * self.load.settings.quality.result_lag_days)
+        unsettled = [run for run in runs if self._find_settled_date(run) >= self.since]
+        live_ids = {
+            run.course_id for run in unsettled if run.end_date + marking >= self.since or run not in held
+        }
+        live_ids |= {row.course_id for row in self.fetch("unmatched_courses")}
+        resting_ids = sorted({run.course_id for run in unsettled} - live_ids)
+        changed_ids = {
+            row.id for row in self.site.fetch("site:changed_courses", since=self.since, resting=resting_ids)
+        }
+        live = [run for run in unsettled if run.course_id in live_ids]
+        return live + [run for run in runs if run.course_id in changed_ids]
+
+    def _read_courses(self, held: list[Run]) -> dict[int, Course]:
         courses = [Course(*row) for row in self.site.fetch("site:courses")]
         if "offerings" in self.datasets:
             busy_dates = {
                 run.course_id: run.busy_date for run in held if run.busy_date and run.until_date == FOREVER
             }
-            courses = add_signs(self.site, courses, busy_dates, since, self.load.as_of)
+            courses = add_signs(self.site, courses, busy_dates, self.since, self.load.as_of)
         return {course.id: course for course in courses}
 
     def _follow(self, held: list[Run], runs: list[Run]) -> tuple[list[Run], set[OfferingKey]]:
@@ -125,7 +149,7 @@ class Roster:
         self._note([run.name for run in closed], "have ended early, since their students left together")
         emptied = [run.class_size for run in closed if run.is_emptied]
         quality, lost = self.load.settings.quality, sum(emptied)
-        if self.last_date and len(emptied) > 1 and lost > quality.tolerated_rows:
+        if self.last_date and not self.sample and len(emptied) > 1 and lost > quality.tolerated_rows:
             total = self.fetch("count_running_seats")[0][0]
             if lost > quality.unenrolled_share * total:
                 self.load.hold_back(
