@@ -19,6 +19,10 @@ WITH finished AS (
     SELECT DISTINCT term_code, event_date FROM core.daily_activity JOIN recent USING (term_code)
 ), night AS (
     SELECT DISTINCT term_code, coalesce(
+        -- Where it arrives daily, a glance at the term's first rows spares reading them all.
+        (SELECT event_date FROM (
+            SELECT event_date FROM core.daily_activity WHERE term_code = recent.term_code ORDER BY course_code LIMIT 50000
+         ) AS glance WHERE event_date = planned LIMIT 1),
         (SELECT max(event_date) FROM active
          WHERE active.term_code = recent.term_code AND event_date BETWEEN planned - 30 AND planned),
         planned

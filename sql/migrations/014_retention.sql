@@ -117,13 +117,29 @@ BEGIN ATOMIC
         SELECT term_code, course_code, student_id FROM core.enrolments_as_of(as_of)
         WHERE term_code = ANY (term_codes) AND (enrolled_date <= as_of) IS NOT FALSE
     ), online AS MATERIALIZED (
-        -- 1 January 1900 was a Monday.
-        SELECT term_code, course_code, student_id, event_date - (event_date - date '1900-01-01') % 7 AS monday,
-            max(event_date) AS seen_date
-        FROM core.daily_activity
-        WHERE term_code = ANY (term_codes) AND event_date <= as_of AND event_count > 0
-        GROUP BY 1, 2, 3, 4
+        -- Bit n of `week_bits` is set if they were online n weeks before the week of `last_sunday`.
+        SELECT term_code, course_code, last_sunday, student.*
+        FROM (
+            SELECT term_code, course_code, date_trunc('week', least(end_date, as_of)::timestamp)::date + 6 AS last_sunday
+            FROM core.offerings WHERE term_code = ANY (term_codes) OFFSET 0
+        ) AS offering, LATERAL (
+            SELECT student_id, max(event_date) AS seen_date,
+                bit_or(1::bigint << (last_sunday - event_date) / 7)
+                    FILTER (WHERE last_sunday - event_date BETWEEN 0 AND 63 * 7 - 1) AS week_bits
+            FROM core.daily_activity
+            WHERE (term_code, course_code) = (offering.term_code, offering.course_code) AND event_date <= as_of AND event_count > 0
+            GROUP BY student_id
+        ) AS student
+    ), online_week AS MATERIALIZED (
+        SELECT term_code, course_code, last_sunday - 6 - 7 * week AS monday,
+            (SELECT count(*) FROM unnest(members) AS week_bits WHERE (week_bits >> week) & 1 = 1) AS online_count
+        FROM (
+            SELECT term_code, course_code, last_sunday, array_agg(week_bits) AS members, bit_or(week_bits) AS class_bits
+            FROM online GROUP BY 1, 2, 3
+        ) AS class, generate_series(0, 62) AS week
+        WHERE (class_bits >> week) & 1 = 1
     ), registered AS MATERIALIZED (
+        -- 1 January 1900 was a Monday.
         SELECT student_id, session_date - (session_date - date '1900-01-01') % 7 AS monday,
             max(session_date) FILTER (WHERE status IN ('present', 'late')) AS seen_date,
             bool_or(status = 'excused') AS is_excused
@@ -143,13 +159,13 @@ BEGIN ATOMIC
             -- Work done on paper leaves only a mark. It was done by its due date.
             SELECT student_id, 'marks', max(least(due_date, mark.known_from))
             FROM core.marks_as_of(as_of) AS mark
-            JOIN core.assessments_as_of(as_of) USING (term_code, course_code, assessment_id)
-            WHERE term_code = ANY (term_codes) AND score > 0 AND due_date <= as_of
-                AND NOT EXISTS (
-                    SELECT FROM core.submissions_as_of(as_of)
-                    WHERE (term_code, course_code, assessment_id) = (mark.term_code, mark.course_code, mark.assessment_id)
-                        AND term_code = ANY (term_codes)
-                )
+            JOIN core.assessments_as_of(as_of) AS piece USING (term_code, course_code, assessment_id)
+            WHERE term_code = ANY (term_codes) AND piece.term_code = ANY (term_codes) AND score > 0 AND due_date <= as_of
+                AND (
+                    SELECT source FROM core.submissions_as_of(as_of)
+                    WHERE (term_code, course_code, assessment_id) = (piece.term_code, piece.course_code, piece.assessment_id)
+                    LIMIT 1
+                ) IS NULL
             GROUP BY student_id
             UNION ALL
             SELECT student_id, 'swipes', max(event_date) FROM core.hourly_swipes
@@ -172,7 +188,7 @@ BEGIN ATOMIC
                 || CASE WHEN has_registers THEN ARRAY['attendance'] END AS live_feeds
         FROM (
             SELECT monday, bool_or(has_registers) AS has_registers
-            FROM (SELECT monday, false FROM online UNION SELECT monday, true FROM registered) AS found (monday, has_registers)
+            FROM (SELECT monday, false FROM online_week UNION SELECT monday, true FROM registered) AS found (monday, has_registers)
             GROUP BY monday
         ) AS week, generate_series(0, 4) AS weekday
         WHERE monday + weekday <> ALL (holidays)
@@ -181,8 +197,7 @@ BEGIN ATOMIC
     ), watched AS (
         SELECT student_id, monday, 'activity' AS witness, first_date, last_date, last_seen_date, usual_feeds
         FROM unseen
-        JOIN (SELECT term_code, course_code, monday, count(*) AS online_count FROM online GROUP BY 1, 2, 3) AS class
-            USING (term_code, course_code)
+        JOIN online_week USING (term_code, course_code)
         JOIN (SELECT term_code, course_code, count(*) AS class_size FROM enrolled GROUP BY 1, 2) AS size
             USING (term_code, course_code)
         WHERE 3 * online_count >= class_size AND (monday + 4 <= last_seen_date) IS NOT TRUE

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 
 from studpred.errors import NotEnoughData
+from studpred.features.activity import Events, replay_activity
 from studpred.features.cohort import Cuts, open_cohort
 from studpred.features.coursework import load_coursework
 from studpred.features.examples import Examples
 from studpred.settings import Settings
 from studpred.warehouse.database import Database
 from studpred.warehouse.frames import read_frame
-from studpred.warehouse.planner import join_whole_tables
 
 RECENT_DAYS = 14
 # Followed by an activity type, these name the student's standing in it and its share of the class's views.
@@ -29,17 +29,31 @@ ACTIVITY = [
 def load_examples(warehouse: Database, settings: Settings, cuts: Cuts) -> Examples:
     """Nights that the activity feed does not cover are left out, because silence on them means nothing."""
     with open_cohort(warehouse, cuts) as cohort:
-        covered_dates = read_frame(warehouse, "features/transfer:covered_dates")["covered_date"]
+        covered_dates = read_frame(warehouse, "features/transfer")["covered_date"]
         is_covered = cohort["as_of"].isin(covered_dates)
         if not is_covered.any():
             raise NotEnoughData("no online activity has been loaded for the dates in question")
         rows = load_coursework(warehouse, cohort).rows
-        with join_whole_tables(warehouse):
-            warehouse.execute("features/transfer:create_enrolments")
-            views = read_frame(warehouse, "features/transfer:views", recent_days=RECENT_DAYS)
-            warehouse.execute("features/transfer:drop_enrolments")
+        replays = replay_activity(warehouse, cohort, cohort["as_of"].where(is_covered))
+        views = pd.concat(map(count_views, replays), ignore_index=True)
     rows = rows.join(scale_within_class(views, rows))[is_covered]
     return Examples(rows, {"classes": rows})  # so that classes stay whole when fewer rows are selected
+
+
+def count_views(events: Events) -> pd.DataFrame:
+    """For each student and type of activity."""
+    grouped = events.group_by_type(
+        views=events.count(),
+        recent_views=events.count(RECENT_DAYS),
+        lately_views=events.count(3 * RECENT_DAYS),
+        idle_days=events.find_idle_days(),
+    )
+    views = grouped[["views", "recent_views", "lately_views"]].sum().join(grouped["idle_days"].min())
+    groups = grouped.ngroup().reindex(events.openings.index, fill_value=-1).to_numpy()[events.positions]
+    width = events.age_days.max(initial=0) + 1
+    days = pd.unique((groups * width + events.age_days)[groups >= 0])
+    views = views.assign(active_days=np.bincount(days // width, minlength=len(views))).reset_index()
+    return views.assign(activity_type=views["activity_type"].astype("str").fillna("deleted"))
 
 
 def scale_within_class(views: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:

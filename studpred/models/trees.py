@@ -56,8 +56,10 @@ def fit_trees(
 
 def apply_trees(trees: Arrays, inputs: np.ndarray) -> np.ndarray:
     """The log-odds of each row."""
-    columns = np.ascontiguousarray(inputs.T)
-    return trees["start"][0] + _sum_trees(trees, columns, np.arange(len(trees["leaves"])))
+    columns, log_odds = np.ascontiguousarray(inputs.T), np.full(len(inputs), trees["start"][0])
+    for number, leaves in enumerate(trees["leaves"]):
+        log_odds += leaves.take(_find_leaves(_test_splits(trees, number, columns)))
+    return log_odds
 
 
 def explain_trees(
@@ -67,30 +69,34 @@ def explain_trees(
 
     `neutral` has the shape of `inputs`, or of one row. Only the trees that read the group are run again.
     """
-    columns = np.array(inputs.T, order="C")
-    neutral = np.broadcast_to(neutral, inputs.shape).T
-    falls = np.zeros((len(inputs), len(groups)))
-    for number, group in enumerate(groups):
-        is_split = np.isfinite(trees["thresholds"]) | trees["is_missing_right"]
-        readers = np.flatnonzero((np.isin(trees["columns"], group) & is_split).any(axis=1))
-        falls[:, number] = _sum_trees(trees, columns, readers)
-        columns[group] = neutral[group]
-        falls[:, number] -= _sum_trees(trees, columns, readers)
-        columns[group] = inputs.T[group]
-    return falls
+    columns, neutral_columns = np.ascontiguousarray(inputs.T), np.ascontiguousarray(np.atleast_2d(neutral).T)
+    is_split = np.isfinite(trees["thresholds"]) | trees["is_missing_right"]
+    reads_group = [np.isin(trees["columns"], group) & is_split for group in groups]
+    falls = np.zeros((len(groups), len(inputs)))
+    for number, leaves in enumerate(trees["leaves"]):
+        own, if_neutral = (_test_splits(trees, number, values) for values in (columns, neutral_columns))
+        own_leaves = leaves.take(_find_leaves(own))
+        for fall, reads in zip(falls, reads_group, strict=True):
+            if reads[number].any():
+                goes_right = own.copy()
+                goes_right[reads[number]] = if_neutral[reads[number]]
+                fall += own_leaves - leaves.take(_find_leaves(goes_right))
+    return falls.T
 
 
-def _sum_trees(trees: Arrays, columns: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-    """`columns` is inputs × rows. Whole columns are compared, which is quicker than following each row's path."""
-    total = np.zeros(columns.shape[1])
-    for number in numbers:
-        values, thresholds = columns[trees["columns"][number]], trees["thresholds"][number, :, None]
-        # A comparison with NaN is false, so the way that it is put decides where a missing input goes.
-        goes_right = np.where(
-            trees["is_missing_right"][number, :, None], ~(values <= thresholds), values > thresholds
-        )
-        places, everyone = goes_right[0] + 1, np.arange(len(total))
-        for _ in range(len(goes_right).bit_length() - 1):
-            places = 2 * places + 1 + goes_right[places, everyone]
-        total += trees["leaves"][number, places - len(goes_right)]
-    return total
+def _test_splits(trees: Arrays, number: int, columns: np.ndarray) -> np.ndarray:
+    """Splits × rows: which would go right. Testing all is quicker than following each row's path."""
+    values = columns[trees["columns"][number]]
+    goes_right = values > trees["thresholds"][number, :, None]
+    takes_missing = trees["is_missing_right"][number]
+    goes_right[takes_missing] |= np.isnan(values[takes_missing])
+    return goes_right
+
+
+def _find_leaves(goes_right: np.ndarray) -> np.ndarray:
+    """From the lowest level up, each split picks the leaf that one of its two children picked."""
+    leaves = np.arange(len(goes_right) + 1, dtype=np.uint8)[:, None]
+    while (count := len(leaves) // 2) > 0:
+        left, right = leaves[::2], leaves[1::2]
+        leaves = left + goes_right[count - 1 : 2 * count - 1].view(np.uint8) * (right - left)
+    return leaves[0]

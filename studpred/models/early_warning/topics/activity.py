@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from studpred.features.activity import Events, replay_activity
 from studpred.features.cohort import count_lag_days
 from studpred.features.standing import compute_deviation, compute_standing
 from studpred.models.early_warning.topic import Classes, Inputs, Prior, Reason, Source, Topic, Wording, count
@@ -23,11 +24,35 @@ TYPE_COUNTS = ["events", "month_events", "items", "month_items"]
 # With fewer activities than this, a class has no material to move on to.
 FEWEST_PACED_ITEMS = 3
 TYPE_PREFIX = "type_standing:"
+NO_EVENTS = pd.DataFrame(columns=["row_id", "activity_type", *COUNTS, "freshness", "day_bits"], dtype=int)
 
 
 def load(classes: Classes) -> pd.DataFrame:
     lag_days = count_lag_days(classes.warehouse, "activity", classes.rows)
-    return summarise_activity(classes.read("topics/activity"), classes.rows, lag_days)
+    last_dates = classes.rows["as_of"] - pd.to_timedelta(lag_days, "D")
+    found = [count_events(events) for events in replay_activity(classes.warehouse, classes.rows, last_dates)]
+    return summarise_activity(pd.concat(found or [NO_EVENTS], ignore_index=True), classes.rows, lag_days)
+
+
+def count_events(events: Events) -> pd.DataFrame:
+    """For each student and type of activity. Bit n of `day_bits` is set if they were active n days ago."""
+    total, month, is_recent = events.count(), events.count(28), events.find_idle_days() < 28
+    # An activity is fresh when those who opened it did so this month rather than before.
+    items = events.openings["item"].to_numpy()
+    recent, earlier = np.bincount(items, is_recent), np.bincount(items, ~is_recent | (total != month))
+    grouped = events.group_by_type(
+        events=total,
+        month_events=month,
+        previous_month_events=events.count(56) - month,
+        week_events=events.count(7),
+        items=np.ones(len(items)),
+        month_items=is_recent.astype(float),
+        freshness=is_recent * (recent / (recent + earlier).clip(min=1))[items],
+    )
+    bits = (events.age_days < 63).astype(np.int64) << events.age_days.clip(max=63)
+    by_opening, groups = combine_bits(bits, events.positions, len(items)), grouped.ngroup()
+    day_bits = combine_bits(by_opening[groups.index], groups, grouped.ngroups)
+    return grouped.sum().reset_index().assign(day_bits=day_bits)
 
 
 def summarise_activity(found: pd.DataFrame, rows: pd.DataFrame, lag_days: pd.Series) -> pd.DataFrame:
