@@ -70,7 +70,8 @@ def _compare_sides(mean_losses: pd.Series, is_baseline: bool) -> str:
     if mean_losses.count() < 2 or not mean_losses["baseline"]:
         return "This version could not be tested against a baseline, for want of this campus's own data"
     change = mean_losses["model"] / mean_losses["baseline"] - 1
-    error = f"{abs(change):.1%} {'more' if change > 0 else 'less'} error"
+    direction = "more" if change > 0 else "less"
+    error = f"{abs(change):.1%} {direction} error" if round(change, 3) else "no less error"
     if is_baseline:
         return f"This version is the baseline, chosen over a model that made {error}"
     return f"The model made {error} than its baseline"
