@@ -4,6 +4,26 @@
 -- Two imports of one sheet at once would each find its contacts new. No step of a night waits for this lock.
 SELECT pg_advisory_xact_lock(hashtextextended('studpred contacts', 0))
 
+-- name: add_new
+-- The rows of a sheet that share their student and day with no other contact, stored or given. Returns their numbers.
+SAVEPOINT contact;
+WITH new AS (
+    SELECT *
+    FROM (
+        SELECT *, count(*) OVER (PARTITION BY student_id, contact_date) AS day_count
+        FROM json_to_recordset(%(rows)s) AS given (
+            number integer, student_id text, contact_date date, contact_kind text, contact_note text, follow_up_date date
+        )
+    ) AS given
+    WHERE day_count = 1
+        AND NOT EXISTS (SELECT FROM reporting.contacts WHERE (student_id, contact_date) = (given.student_id, given.contact_date))
+), added AS (
+    INSERT INTO reporting.contacts (student_id, contact_date, contact_kind, contact_note, follow_up_date)
+    SELECT student_id, contact_date, coalesce(contact_kind, 'reached'), nullif(contact_note, ''), follow_up_date
+    FROM new ORDER BY number
+)
+SELECT number FROM new
+
 -- name: record
 -- One row of a sheet. A stored contact of the same day and kind is the same one when either note contains the other,
 -- so a sheet can be imported again after more has been written in it. `taken` are those of the sheet's other rows.
@@ -47,7 +67,7 @@ RELEASE SAVEPOINT contact
 -- The students, with their open follow-up and their latest contacts, one on each line.
 SELECT student.*, follow_ups.follow_up_date AS follow_up_due, earlier_contacts
 FROM ({students}) AS student
-LEFT JOIN reporting.follow_ups USING (student_id)
+LEFT JOIN ({follow_ups}) AS follow_ups USING (student_id)
 LEFT JOIN LATERAL (
     SELECT string_agg(line, E'\n') AS earlier_contacts
     FROM (

@@ -3,12 +3,10 @@
 SELECT NOT has_schema_privilege(oid, 'USAGE') FROM pg_namespace WHERE nspname = 'core'
 
 -- name: columns
-SELECT
-    relname AS table_name, obj_description(pg_class.oid, 'pg_class') AS table_meaning,
-    attname AS name, format_type(atttypid, NULL) AS type, col_description(pg_class.oid, attnum) AS meaning
-FROM pg_class JOIN pg_attribute ON attrelid = pg_class.oid
-WHERE relnamespace = 'reporting'::regnamespace AND relkind IN ('r', 'v') AND attnum > 0 AND NOT attisdropped
-ORDER BY relname, attnum
+SELECT relname, ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = pg_class.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum)
+FROM pg_class
+WHERE relnamespace = 'reporting'::regnamespace AND relkind IN ('r', 'v')
+ORDER BY relname
 
 -- name: set_scope
 SELECT set_config('studpred.staff_id', coalesce(%(adviser)s, ''), true), set_config('studpred.programme', coalesce(%(programme)s, ''), true)

@@ -31,6 +31,23 @@ def import_contacts(warehouse: Database, settings: Settings, path: Path, options
 
 
 def _record(warehouse: Database, contacts: pd.DataFrame) -> int:
+    with warehouse.transaction():
+        warehouse.execute("reporting/contacts:take_turn")
+        added = _add_new(warehouse, contacts)
+        return len(added) + _record_each(warehouse, contacts.drop(index=added))
+
+
+def _add_new(warehouse: Database, contacts: pd.DataFrame) -> list[int]:
+    """Most rows can go in at once. Returns their numbers, or none if the database refuses any."""
+    rows = contacts.assign(number=contacts.index).to_json(orient="records", date_format="iso")
+    try:
+        return [number for (number,) in warehouse.fetch("reporting/contacts:add_new", rows=rows)]
+    except (CheckViolation, InsufficientPrivilege):
+        warehouse.execute("reporting/contacts:undo")
+        return []
+
+
+def _record_each(warehouse: Database, contacts: pd.DataFrame) -> int:
     """Row by row, so that the database's own rules and row security can say which rows they refuse."""
     recorded_count = 0
     refused: dict[str, list[int]] = defaultdict(list)
@@ -38,28 +55,26 @@ def _record(warehouse: Database, contacts: pd.DataFrame) -> int:
     # A row with no note fits any stored contact of its day, so the others choose first.
     contacts = contacts.sort_values("contact_note", key=pd.Series.isna, kind="stable")
     cells = contacts.astype(object).where(contacts.notna(), None)
-    with warehouse.transaction():
-        warehouse.execute("reporting/contacts:take_turn")
-        for number, contact in zip(cells.index, cells.to_dict("records"), strict=True):
-            try:
-                (stored,) = warehouse.fetch(
-                    "reporting/contacts:record",
-                    student_id=contact["student_id"],
-                    taken=taken[contact["student_id"]],
-                    date=contact["contact_date"].date(),
-                    kind=contact["contact_kind"],
-                    note=contact["contact_note"] or "",
-                    follow_up_date=contact["follow_up_date"] and contact["follow_up_date"].date(),
-                )
-            except (CheckViolation, InsufficientPrivilege) as error:
-                warehouse.execute("reporting/contacts:undo")
-                cause = describe_error(error) if isinstance(error, CheckViolation) else NOT_THEIRS
-                refused[cause].append(number)
-            else:
-                warehouse.execute("reporting/contacts:keep")
-                taken[contact["student_id"]].append(stored.contact_id)
-                recorded_count += stored.is_written
-        if refused:
-            causes = (f"{name_rows(sorted(numbers))}: {cause}" for cause, numbers in refused.items())
-            raise StudpredError(f"No contacts were recorded. {' '.join(causes)}")
+    for number, contact in zip(cells.index, cells.to_dict("records"), strict=True):
+        try:
+            (stored,) = warehouse.fetch(
+                "reporting/contacts:record",
+                student_id=contact["student_id"],
+                taken=taken[contact["student_id"]],
+                date=contact["contact_date"].date(),
+                kind=contact["contact_kind"],
+                note=contact["contact_note"] or "",
+                follow_up_date=contact["follow_up_date"] and contact["follow_up_date"].date(),
+            )
+        except (CheckViolation, InsufficientPrivilege) as error:
+            warehouse.execute("reporting/contacts:undo")
+            cause = describe_error(error) if isinstance(error, CheckViolation) else NOT_THEIRS
+            refused[cause].append(number)
+        else:
+            warehouse.execute("reporting/contacts:keep")
+            taken[contact["student_id"]].append(stored.contact_id)
+            recorded_count += stored.is_written
+    if refused:
+        causes = (f"{name_rows(sorted(numbers))}: {cause}" for cause, numbers in refused.items())
+        raise StudpredError(f"No contacts were recorded. {' '.join(causes)}")
     return recorded_count

@@ -15,7 +15,7 @@ from studpred.contact_kinds import CONTACT_KINDS
 from studpred.errors import StudpredError
 from studpred.reporting.files import replace_file
 from studpred.reporting.sheets import CONTACT_COLUMNS, refuse_if_filled_in
-from studpred.reporting.tables import EVERYONE, Scope, read_columns, select_rows
+from studpred.reporting.tables import EVERYONE, Scope, list_columns, select_rows
 from studpred.warehouse.database import Database
 
 if TYPE_CHECKING:
@@ -51,10 +51,10 @@ KIND_CHOICES = {
 
 def export_table(warehouse: Database, table: str, path: Path, scope: Scope = EVERYONE) -> int:
     """Streams one reporting table, so a year of history needs no more memory than a night. Returns its rows."""
-    tables = read_columns(warehouse)
+    tables = list_columns(warehouse)
     if table not in tables:
         raise StudpredError(f"There is no reporting table called {table!r}. Choose from {', '.join(tables)}.")
-    names = [column.name for column in tables[table]]
+    names = tables[table]
     if table in CONTACT_SHEETS:
         names += EARLIER_COLUMNS
     columns: list[sql.Composable] = [sql.Identifier(name) for name in names]
@@ -66,9 +66,10 @@ def export_table(warehouse: Database, table: str, path: Path, scope: Scope = EVE
         columns[beside_name:beside_name] = [sql.NULL] * len(CONTACT_COLUMNS)
 
     with warehouse.transaction(is_snapshot=True):
-        rows = select_rows(warehouse, scope)[table]
+        selects = select_rows(warehouse, scope)
+        rows = selects[table]
         if table in CONTACT_SHEETS:
-            rows = sql.SQL(warehouse.render("reporting/contacts:add_to_students", students=rows))
+            rows = sql.SQL(warehouse.render("reporting/contacts:add_to_students", students=rows, **selects))
         if _is_excel(path):
             _require_room(warehouse.fetch_value("reporting/tables:count", rows=rows, limit=EXCEL_ROWS + 1))
         statement = warehouse.render(

@@ -4,8 +4,6 @@ Nothing here reads outside the `reporting` schema, so it all works with a reader
 """
 
 from dataclasses import asdict, dataclass
-from itertools import groupby
-from operator import attrgetter
 from typing import Any
 
 from psycopg2 import sql
@@ -30,10 +28,9 @@ class Scope:
 EVERYONE = Scope()
 
 
-def read_columns(warehouse: Database) -> dict[str, list[Any]]:
-    """Each reporting table's columns, with their `name`, `type`, `meaning` and `table_meaning`."""
-    columns = warehouse.fetch("reporting/tables:columns")
-    return {table: list(group) for table, group in groupby(columns, attrgetter("table_name"))}
+def list_columns(warehouse: Database) -> dict[str, list[str]]:
+    """The names of each reporting table's columns."""
+    return dict(warehouse.fetch("reporting/tables:columns"))
 
 
 def read_watchlist(warehouse: Database, limit: int) -> list[Any]:
@@ -57,8 +54,7 @@ def select_rows(warehouse: Database, scope: Scope) -> dict[str, sql.SQL]:
             "Give a staff_id, or an adviser_id or programme from reporting.student_overview."
         )
     selects = {}
-    for table, columns in read_columns(warehouse).items():
-        names = [column.name for column in columns]
+    for table, names in list_columns(warehouse).items():
         rule = write_row_rule(warehouse, table, names, SCOPE) if scope.is_limited else None
         parts = {"table": sql.Identifier("reporting", table), "rule": rule or sql.SQL("true")}
         selects[table] = sql.SQL(warehouse.render("reporting/tables:rows", **parts))

@@ -5,7 +5,7 @@ import re
 import tomllib
 from pathlib import Path
 
-from studpred.reporting.tables import read_columns
+from studpred.reporting.tables import list_columns
 from tests.reporting.scores import ANNS, BOBS, NIGHT, TERM, on_day
 from tests.support import query
 
@@ -34,6 +34,15 @@ def read_examples(language):
     return re.findall(rf"```{language}\n(.*?)```", guide, flags=re.DOTALL)
 
 
+def describe_columns(warehouse, table):
+    statement = """
+        SELECT obj_description(attrelid, 'pg_class') AS table_meaning, attname, format_type(atttypid, NULL),
+            col_description(attrelid, attnum)
+        FROM pg_attribute WHERE attrelid = %s::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum
+    """
+    return query(warehouse, statement, f"reporting.{table}")
+
+
 def render_dictionary(tables):
     lines = [DICTIONARY_OPENING, "| Table | Holds |", "| --- | --- |"]
     lines += [f"| [`{table}`](#{table}) | {columns[0].table_meaning} |" for table, columns in tables.items()]
@@ -46,7 +55,7 @@ def render_dictionary(tables):
 
 
 def test_every_column_is_explained_in_the_data_dictionary(warehouse):
-    tables = read_columns(warehouse)
+    tables = {table: describe_columns(warehouse, table) for table in list_columns(warehouse)}
     assert not [column for columns in tables.values() for column in columns if None in column]
     page = DOCS / "data-dictionary.md"
     if os.environ.get("UPDATE_DOCS"):
