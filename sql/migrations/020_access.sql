@@ -184,8 +184,11 @@ UNION
 SELECT staff_id, full_name FROM core.staff WHERE staff_id = (SELECT staff_id FROM publishing.scope);
 
 -- Readers cannot name anything in `publishing`, so their own `studpred report` asks through these.
+CREATE FUNCTION reporting.select_scope_students() RETURNS TABLE (student_id text, term_code text, course_code text)
+LANGUAGE sql STABLE BEGIN ATOMIC SELECT * FROM publishing.scope_students; END;
+-- A report asks this some thirty times. PL/pgSQL keeps the plan, which costs more to make than to run.
 CREATE FUNCTION reporting.scope_students() RETURNS TABLE (student_id text, term_code text, course_code text)
-LANGUAGE sql STABLE ROWS 50 SET jit = off BEGIN ATOMIC SELECT * FROM publishing.scope_students; END;
+LANGUAGE plpgsql STABLE ROWS 50 SET jit = off AS $$ BEGIN RETURN QUERY SELECT * FROM reporting.select_scope_students(); END $$;
 CREATE FUNCTION reporting.scope_classes() RETURNS TABLE (term_code text, course_code text)
 LANGUAGE sql STABLE BEGIN ATOMIC SELECT * FROM publishing.scope_classes; END;
 CREATE FUNCTION reporting.scope_staff_name() RETURNS text

@@ -47,7 +47,7 @@ SELECT
     is_provisional, follow_up_date AS follow_up, student.last_seen_date AS last_seen,
     round(retention.risk::numeric * 100)::int AS leaving
 FROM ({student_overview}) AS student
-LEFT JOIN reporting.follow_ups USING (student_id)
+LEFT JOIN ({follow_ups}) AS follow_up USING (student_id)
 LEFT JOIN reporting.retention_risk AS retention USING (student_id)
 ORDER BY student.risk DESC NULLS LAST, student.rank, student_id
 

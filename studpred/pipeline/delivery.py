@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from studpred.errors import StudpredError
 from studpred.pipeline.journal import recorded
 from studpred.reporting.digest import compose_mail, name_folder, remove_lists, write_lists
+from studpred.reporting.report import read_background
 from studpred.settings import Settings
 from studpred.warehouse.database import Database
 
@@ -77,10 +78,10 @@ def _fill_folders(warehouse: Database, settings: Settings, staff: list[Any], due
             warehouse.execute("reporting/delivery:forget_folder", staff_id=staff_id)
 
     due = [person.staff_id for person in staff if "folder" not in person.delivered]
-    problems = {}
+    background, problems = read_background(warehouse, settings), {}
     for staff_id in due:
         try:
-            write_lists(warehouse, settings, staff_id, root / name_folder(staff_id))
+            write_lists(warehouse, settings, background, staff_id, root / name_folder(staff_id))
         except (StudpredError, OSError) as error:
             problems[staff_id] = str(error)
         else:
@@ -100,11 +101,11 @@ def _send_mails(warehouse: Database, settings: Settings, staff: list[Any], due_d
     if settings.delivery.folder:
         # A mail must not announce a folder that still holds last week's list.
         due = [person for person in due if "folder" in person.delivered]
-    problems = {}
+    background, problems = read_background(warehouse, settings), {}
     for person in due:
         entry = {"due_date": due_date, "channel": "email", "staff_id": person.staff_id}
         with tempfile.TemporaryDirectory() as scratch:
-            mail = compose_mail(warehouse, settings, person.staff_id, due_date, Path(scratch))
+            mail = compose_mail(warehouse, settings, background, person.staff_id, due_date, Path(scratch))
             # A connection for each mail, since servers limit how many one may carry.
             with _connect(settings) as server:
                 warehouse.execute("reporting/delivery:record", **entry)

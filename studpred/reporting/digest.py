@@ -9,7 +9,7 @@ from typing import Any
 from studpred.errors import StudpredError
 from studpred.reporting.export import export_table
 from studpred.reporting.pages import format_date, templates
-from studpred.reporting.report import read_students, write_report
+from studpred.reporting.report import Background, read_students, write_report
 from studpred.reporting.sheets import is_filled_in
 from studpred.reporting.tables import Scope, select_rows
 from studpred.settings import Settings
@@ -28,7 +28,9 @@ def name_folder(staff_id: str) -> str:
     return f"_{plain}-{hashlib.sha256(staff_id.encode()).hexdigest()[:10]}"
 
 
-def write_lists(warehouse: Database, settings: Settings, staff_id: str, folder: Path) -> list[Path]:
+def write_lists(
+    warehouse: Database, settings: Settings, background: Background, staff_id: str, folder: Path
+) -> list[Path]:
     """A new folder is its owner's alone. Its files can be read by its group only once the folder can."""
     folder.mkdir(mode=0o700, exist_ok=True)
     # Where letter case is ignored, as on most shares, ann's folder would be Ann's too.
@@ -37,7 +39,7 @@ def write_lists(warehouse: Database, settings: Settings, staff_id: str, folder: 
     as_of = warehouse.fetch_value("reporting/publish:newest_list")
     report, sheet = folder / REPORT_NAME, folder / f"watchlist-{as_of}.xlsx"
     remove_lists(folder)
-    write_report(warehouse, settings, report, Scope(staff_id))
+    write_report(warehouse, settings, report, Scope(staff_id), background=background)
     if not sheet.exists():
         export_table(warehouse, "student_watchlist", sheet, Scope(staff_id))
         sheet.chmod(folder.stat().st_mode & 0o660)
@@ -54,7 +56,12 @@ def remove_lists(folder: Path) -> None:
 
 
 def compose_mail(
-    warehouse: Database, settings: Settings, staff_id: str, due_date: date, scratch: Path
+    warehouse: Database,
+    settings: Settings,
+    background: Background,
+    staff_id: str,
+    due_date: date,
+    scratch: Path,
 ) -> dict[str, Any]:
     """The subject, body and attachments, as Airflow's SMTP hook takes them."""
     delivery = settings.delivery
@@ -82,7 +89,9 @@ def compose_mail(
         has_folder=bool(delivery.folder),
     )
     files = (
-        write_lists(warehouse, settings, staff_id, scratch / "lists") if delivery.mail_names_students else []
+        write_lists(warehouse, settings, background, staff_id, scratch / "lists")
+        if delivery.mail_names_students
+        else []
     )
     return {
         "subject": f"Your students, week of {format_date(due_date)}",

@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any
@@ -42,6 +42,26 @@ class SourceState:
     is_sound: bool
 
 
+@dataclass(frozen=True)
+class Background:
+    """What every report of one list shares, whatever its scope. It takes reading the whole campus."""
+
+    performance: list[Any]
+    backtests: list[Any]
+    outreach: list[Any]
+    sources: list[Any]
+    imports: list[Any]
+    prediction_dates: list[Any]
+    flag_outcomes: list[Any]
+
+
+def read_background(warehouse: Database, settings: Settings) -> Background:
+    risk = settings.watchlist.medium_risk
+    return Background(
+        *(warehouse.fetch(f"reporting/report:{part.name}", medium_risk=risk) for part in fields(Background))
+    )
+
+
 def write_report(
     warehouse: Database,
     settings: Settings,
@@ -49,6 +69,7 @@ def write_report(
     scope: Scope = EVERYONE,
     *,
     is_simulated: bool = False,
+    background: Background | None = None,
 ) -> None:
     """Only the students within `scope` are written into the file."""
     watchlist = settings.watchlist
@@ -67,15 +88,15 @@ def write_report(
             name: fetch(name, nights=nights, is_limited=scope.is_limited, **limits)
             for name in ("enrolments", "outlooks", "contacts", "courses", "outcomes")
         }
-        facts = {name: fetch(name) for name in ("performance", "backtests", "outreach")}
-        accuracy = sum_up_accuracy(fetch("flag_outcomes", **limits), facts["backtests"])
-        sources = _judge_sources(fetch("sources"), fetch("imports")[0], totals.as_of, settings)
-        warnings = _list_warnings(totals.as_of, fetch("prediction_dates"), sources)
+        background = background or read_background(warehouse, settings)
 
+    sources = _judge_sources(background.sources, background.imports[0], totals.as_of, settings)
     script = "".join((SCRIPT_FOLDER / name).read_text(encoding="utf-8") for name in SCRIPTS)
     written_at = datetime.now(settings.campus.time_zone)
     page = templates.get_template("report.html").render(
-        **facts,
+        performance=background.performance,
+        backtests=background.backtests,
+        outreach=background.outreach,
         settings=settings,
         scope=scope,
         staff_name=staff_name,
@@ -84,8 +105,8 @@ def write_report(
         written_at=written_at,
         totals=totals,
         sources=sources,
-        warnings=warnings,
-        accuracy=accuracy,
+        warnings=_list_warnings(totals.as_of, background.prediction_dates, sources),
+        accuracy=sum_up_accuracy(background.flag_outcomes, background.backtests),
         survey_terms=sorted({row.term for row in lists["outcomes"] if row.term}),
         outcome_meanings={
             row.outcome: _explain_outcome(row.outcome, settings.survey) for row in lists["outcomes"]
