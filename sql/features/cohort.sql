@@ -64,13 +64,14 @@ FROM unnest(%(term_codes)s::text[], %(course_codes)s::text[], %(dates)s::date[])
 JOIN core.offerings AS offering USING (term_code, course_code)
 JOIN core.enrolments_as_of(as_of) AS enrolment USING (term_code, course_code)
 LEFT JOIN core.students AS student USING (student_id)
-WHERE (enrolled_date <= as_of) IS NOT FALSE AND (withdrawn_date <= as_of) IS NOT TRUE AND (left_date <= as_of) IS NOT TRUE
+WHERE enrolment.term_code = ANY (%(terms)s)
+    AND (enrolled_date <= as_of) IS NOT FALSE AND (withdrawn_date <= as_of) IS NOT TRUE AND (left_date <= as_of) IS NOT TRUE
     AND NOT EXISTS (SELECT FROM core.opt_outs WHERE opt_outs.student_id = enrolment.student_id)
     AND NOT EXISTS (
         SELECT FROM core.results_as_of(as_of) AS result
         WHERE (result.term_code, result.course_code, result.student_id)
                 = (enrolment.term_code, enrolment.course_code, enrolment.student_id)
-            AND result.outcome IN ('withdrawn', 'leave')
+            AND result.outcome IN ('withdrawn', 'leave') AND result.term_code = ANY (%(terms)s)
     );
 ANALYZE cohort;
 

@@ -81,6 +81,7 @@ def add_other_courses(warehouse: Database, cuts: Cuts) -> pd.DataFrame:
 def _list_columns(cuts: Cuts) -> dict[str, list]:
     return {
         "term_codes": cuts.nights["term_code"].tolist(),
+        "terms": cuts.nights["term_code"].unique().tolist(),
         "course_codes": cuts.nights["course_code"].tolist(),
         "dates": cuts.nights["as_of"].dt.date.tolist(),
     }

@@ -46,7 +46,7 @@ class Streams:
         return totals[stop] - totals[start]
 
     def count_active_days(self, channels: range) -> np.ndarray:
-        moments = np.unique(self.moment[(self.channel >= channels.start) & (self.channel < channels.stop)])
+        moments = pd.unique(self.moment[(self.channel >= channels.start) & (self.channel < channels.stop)])
         return np.searchsorted(moments, self.origin + self.stop_day) - np.searchsorted(moments, self.origin)
 
     def count_known_days(self, stream: str, days: int | None = None) -> np.ndarray:

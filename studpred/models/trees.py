@@ -13,21 +13,28 @@ def fit_trees(
     *,
     depth: int,
     rounds: int,
+    max_bins: int = 255,
     **options: object,
 ) -> Arrays:
     """`options` go to scikit-learn's HistGradientBoostingClassifier. NaN is a missing input, and gets its own side."""
     from sklearn.ensemble import HistGradientBoostingClassifier
 
-    # scikit-learn cannot bin a column that holds no value at all.
-    inputs = np.where(np.isnan(inputs).all(axis=0), 0, inputs)
+    # Given weights, scikit-learn takes five times as long to bin the inputs as to grow the trees.
+    edges = [_find_edges(column, shares, max_bins) for column in inputs.T]
+    bins = np.column_stack(
+        [np.searchsorted(own, column) for own, column in zip(edges, inputs.T, strict=True)]
+    )
+    # It cannot take a column that holds no value at all.
+    bins = np.where(np.isnan(inputs) & ~np.isnan(inputs).all(axis=0), np.nan, bins)
     booster = HistGradientBoostingClassifier(
         max_depth=depth,
         max_iter=rounds,
+        max_bins=max_bins,
         max_leaf_nodes=None,
         early_stopping=False,
         random_state=seed,
         **options,
-    ).fit(inputs, is_at_risk, shares)
+    ).fit(bins, is_at_risk, shares)
     # Every tree is filled out to its full depth, in the order of a heap: node n has the children 2n+1 and 2n+2.
     splits = (rounds, 2**depth - 1)
     trees = {
@@ -46,12 +53,26 @@ def fit_trees(
                     children += [node, node]
                     continue
                 trees["columns"][number, place] = node["feature_idx"]
-                trees["thresholds"][number, place] = node["num_threshold"]
+                if np.isfinite(node["num_threshold"]):
+                    trees["thresholds"][number, place] = edges[node["feature_idx"]][
+                        int(node["num_threshold"])
+                    ]
                 trees["is_missing_right"][number, place] = not node["missing_go_to_left"]
                 children += [predictor.nodes[node["left"]], predictor.nodes[node["right"]]]
             level = children
         trees["leaves"][number] = [node["value"] for node in level]
     return trees
+
+
+def _find_edges(values: np.ndarray, shares: np.ndarray | None, count: int) -> np.ndarray:
+    """The highest value of each bin but the last."""
+    is_known = ~np.isnan(values)
+    known = values[is_known].astype(float)
+    distinct = np.unique(known)
+    if len(distinct) <= count:
+        return (distinct[:-1] + distinct[1:]) / 2
+    weights = None if shares is None else shares[is_known]
+    return np.unique(np.quantile(known, np.arange(1, count) / count, method="inverted_cdf", weights=weights))
 
 
 def apply_trees(trees: Arrays, inputs: np.ndarray) -> np.ndarray:

@@ -56,11 +56,10 @@ def summarise_offerings(
     """Each array has a row for each of `people`. `filled` is `ratings` with a likely value in each gap."""
     experience_digests = digest_answers(people, ratings)
     outcome_digests = [digest_answers(people, column[:, None]) for column in observed.T]
-    records = []
+    offerings, responses, records = people[OFFERING_KEY].to_numpy(), people["responses"].to_numpy(), []
     for members in people.groupby(people.groupby(OFFERING_KEY, dropna=False).ngroup()).indices.values():
         if len(members) < FEWEST_PEOPLE:
             continue
-        group = people.iloc[members]
         # Everyone counts towards an item's mean. Otherwise, of five who came since the last figure, it might
         # show the one who rated that item.
         is_rated = (~np.isnan(ratings[members])).sum(0) >= max(FEWEST_PEOPLE, len(members) / 2)
@@ -70,10 +69,10 @@ def summarise_offerings(
             raters = raters if len(raters) >= FEWEST_PEOPLE else raters[:0]
             records.append(
                 (
-                    *group[OFFERING_KEY].iloc[0],
+                    *offerings[members[0]],
                     outcome.removeprefix(OUTCOME),
                     len(members),
-                    int(group["responses"].sum()),
+                    int(responses[members].sum()),
                     predicted[members, number].mean(),
                     observed[raters, number].mean() if len(raters) else np.nan,
                     describe_drivers(item_means, model.arrays["slopes"][:, number], model),

@@ -65,5 +65,8 @@ def find_pass_mark(grading: Grading) -> float | None:
 def add_facts(rows: pd.DataFrame, facts: pd.DataFrame) -> pd.DataFrame:
     # Whole numbers become floats too, since whether they hold a NaN must not change their type.
     facts = facts.reindex(rows.index)
-    narrow = facts.astype(dict.fromkeys(facts.select_dtypes("number"), "float32"))
-    return pd.concat([rows, narrow.copy()], axis="columns", verify_integrity=True)
+    numbers = facts.select_dtypes("number")
+    narrow = pd.DataFrame(numbers.to_numpy("float32"), rows.index, numbers.columns, copy=False)
+    return pd.concat(
+        [rows, narrow, facts.drop(columns=numbers.columns)], axis="columns", verify_integrity=True
+    )

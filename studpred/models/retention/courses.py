@@ -1,7 +1,7 @@
 """This term's courses: what work, marks, activity and attendance add to each student's course risks.
 
 The risks are the starter model's. It has seen none of this campus's results, so a past night's risks are as honest
-as tonight's. Once a course has ended, its last day stands for it.
+as tonight's. Once a course has ended, its last day stands for it, until the results are in.
 """
 
 from collections.abc import Iterator
@@ -27,6 +27,8 @@ COURSE_TOPICS = (missed.TOPIC, marks.TOPIC, activity.TOPIC, attendance.TOPIC)
 OWN_NIGHT = ["own_term_code", "own_as_of"]
 # A week unseen is common. Beyond five, another says no more.
 USUAL_UNSEEN_DAYS, MOST_UNSEEN_DAYS = 5, 25
+# Once this share of a term's results is in, the record holds what its course risks foretold.
+MOSTLY_DECIDED = 0.9
 FACTS = {
     "unseen_days": "float32",
     **{f"{topic.name}_lead": "float32" for topic in COURSE_TOPICS},
@@ -38,6 +40,7 @@ def load_course_facts(
     warehouse: Database, settings: Settings, rows: pd.DataFrame, as_of: date
 ) -> pd.DataFrame:
     """With the index of `rows`. All are missing for a student of whose courses nothing is known."""
+    decided_shares = rows.groupby(["term_code", "as_of"])["decided_share"].mean()
     rows = rows[["term_code", "as_of", "student_id", "day", "length_days"]]
     nights = rows.drop_duplicates(["term_code", "as_of"])
     links = read_frame(
@@ -48,7 +51,8 @@ def load_course_facts(
     )
     facts = pd.DataFrame(index=rows.index)
     if len(links):
-        facts = _weigh_courses(warehouse, settings, links, as_of)
+        is_awaited = ~(links.join(decided_shares, on=OWN_NIGHT)["decided_share"] >= MOSTLY_DECIDED)
+        facts = _weigh_courses(warehouse, settings, links[is_awaited], as_of)
         facts = rows.join(facts, on=["term_code", "as_of", "student_id"]) if len(facts) else rows
         facts = facts.assign(unseen_days=_count_unseen_days(warehouse, settings, rows, links))
     return facts.reindex(columns=list(FACTS)).astype(FACTS)
@@ -60,6 +64,8 @@ def sum_by_topic(parts: pd.DataFrame) -> pd.DataFrame:
 
 def _weigh_courses(warehouse: Database, settings: Settings, links: pd.DataFrame, as_of: date) -> pd.DataFrame:
     """For each topic: its mean log-odds over a student's courses, beside other students', and its worst in words."""
+    if links.empty:
+        return pd.DataFrame()
     try:
         cuts = Cuts(links[CLASS_KEY].drop_duplicates(), as_of)
         courses = load_examples(warehouse, settings, cuts, COURSE_TOPICS).rows
@@ -110,17 +116,14 @@ def _count_unseen_days(
 
 
 def _describe_course_topic(name: str) -> Topic:
-    def split_lead(rows: pd.DataFrame) -> Inputs:
-        # Once the results are in, the record holds most of what the course risks foretold.
-        lead, decided_share = rows[f"{name}_lead"], rows["decided_share"]
-        return {"before_results": lead * (1 - decided_share), "after_results": lead * decided_share}
+    def fade_lead(rows: pd.DataFrame) -> Inputs:
+        return {"before_results": rows[f"{name}_lead"] * (1 - rows["decided_share"])}
 
     def list_wordings(rows: pd.DataFrame) -> Iterator[Wording]:
         # "The last four weeks" and its like are true only while the course runs.
         yield rows[f"{name}_wording"].notna() & (rows["day"] <= rows["length_days"]), rows[f"{name}_wording"]
 
-    prior = {"before_results": Prior(0.05, mean=0.5), "after_results": Prior(0.05, mean=0.15)}
-    return Topic(name=name, build_inputs=split_lead, prior=prior, wordings=list_wordings)
+    return Topic(name=name, build_inputs=fade_lead, prior={"": Prior(0.05, mean=0.5)}, wordings=list_wordings)
 
 
 def _build_unseen_inputs(rows: pd.DataFrame) -> Inputs:

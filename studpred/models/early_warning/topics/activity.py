@@ -75,21 +75,22 @@ def summarise_activity(found: pd.DataFrame, rows: pd.DataFrame, lag_days: pd.Ser
         days_silent=np.bitwise_count(silent_days & class_days),
     )
     counts = counts.astype(float)
-    activity = counts[[*QUOTED_COUNTS, "days_silent"]].assign(
+    activity = dict(
+        counts[[*QUOTED_COUNTS, "days_silent"]],
         **{f"{name}_standing": compute_standing(counts[name], classes) for name in MEASURES},
-        **{f"{name}_deviation": compute_deviation(np.log1p(counts[name]), classes) for name in MEASURES},
+        **compute_deviation(np.log1p(counts[MEASURES]), classes).add_suffix("_deviation"),
         # High for a student who opens what the class is on now, and low for one still on older material.
         pace_standing=compute_standing(
             ((counts["freshness"] + 0.5) / (counts["month_items"] + 1)).round(4), classes
         ).where(counts["items"].groupby(classes).transform("max") >= FEWEST_PACED_ITEMS),
         **compute_type_standings(found, classes),
-        **{f"class_{name}": counts[name].groupby(classes).transform("median") for name in QUOTED_COUNTS},
+        **counts[QUOTED_COUNTS].groupby(classes).transform("median").add_prefix("class_"),
         active_days=counts["active_days"],
         week_events=counts["week_events"],
         class_active_days=np.bitwise_count(class_days),
         activity_lag_days=lag_days,
     )
-    return activity[is_active]
+    return pd.DataFrame(activity, rows.index, dtype="float32")[is_active]
 
 
 def combine_bits(bits: pd.Series | np.ndarray, groups: pd.Series | np.ndarray, size: int) -> np.ndarray:
@@ -103,8 +104,11 @@ def compute_type_standings(found: pd.DataFrame, classes: pd.Series) -> dict[str,
     for activity_type, used in found.groupby("activity_type"):
         counts = used.set_index("row_id")[TYPE_COUNTS].reindex(classes.index, fill_value=0)
         counts = counts[(counts["events"] > 0).groupby(classes).transform("mean") >= TYPE_SHARE]
+        own_classes = classes[counts.index]
         for window in counts if len(counts) else ():
-            standings[f"{TYPE_PREFIX}{window}:{activity_type}"] = compute_standing(counts[window], classes)
+            standings[f"{TYPE_PREFIX}{window}:{activity_type}"] = compute_standing(
+                counts[window], own_classes
+            )
     return standings
 
 
