@@ -1,5 +1,5 @@
 # The one image that every Airflow service in docker-compose.yml runs.
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim
 
 WORKDIR /usr/src/studpred
 COPY constraints.txt .

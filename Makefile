@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python3.14
 BIN := .venv/bin
 
 .PHONY: demo test test-slow lint bench postgres browser redis proxies office mariadb
@@ -21,10 +21,11 @@ bench: .venv/installed-bench postgres
 	$(BIN)/python -m benchmarks.pipeline
 
 .venv/installed: pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(None if (3, 11) <= sys.version_info < (3, 15) else "studpred needs Python 3.11 to 3.14. Name one: make PYTHON=python3.13")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info[:2] != (3, 14))' \
+	|| { echo "studpred needs Python 3.14: Great Expectations has no build for a later one. Install it, or name it with make PYTHON=PATH." >&2; exit 1; }
 	@$(PYTHON) -c 'import platform, sys; sys.exit(None if (sys.platform, platform.machine()) != ("darwin", "x86_64") else "PyTorch has no build for an Intel Mac, or for an Intel Python on Apple silicon. Use docker-compose.yml: see docs/deployment.md.")'
 	@echo "Installing studpred into .venv; the first time takes a few minutes."
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/python -m pip install -qq --disable-pip-version-check -c constraints.txt -e .
 	@touch $@
 

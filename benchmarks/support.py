@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 import pandas as pd
 
@@ -14,7 +13,6 @@ from studpred.threads import use_one_thread
 from studpred.warehouse.database import Database
 from studpred.warehouse.migrations import open_warehouse
 
-Result = TypeVar("Result")
 use_one_thread()  # as the commands do
 
 
@@ -34,7 +32,7 @@ def open_scratch_warehouse() -> Iterator[Database]:
         yield warehouse
 
 
-def time_call(work: Callable[[], Result]) -> tuple[float, Result]:
+def time_call[Result](work: Callable[[], Result]) -> tuple[float, Result]:
     """Seconds of processor time, which other programs disturb less than they do the clock."""
     start = time.process_time()
     result = work()

@@ -70,14 +70,14 @@ def backtest(
             console.print(f"Wrote {report}")
 
 
-def _print_results(result: "Backtest") -> None:
+def _print_results(result: Backtest) -> None:
     print_table("What would have served", ("Term", "Method"), result.methods.items())
     _print_measures(result)
     if "risk" in result.predictions and "is_at_risk" in result.labels:
         _print_comparison(result)
 
 
-def _print_measures(result: "Backtest") -> None:
+def _print_measures(result: Backtest) -> None:
     lines = []
     for day, rows in result.rows.groupby("day"):
         for side, predictions in (("served", result.predictions), ("baseline", result.baseline)):
@@ -93,7 +93,7 @@ def _print_measures(result: "Backtest") -> None:
     print_table(title, headings, ([line.get(name) for name in headings] for line in lines))
 
 
-def _print_comparison(result: "Backtest") -> None:
+def _print_comparison(result: Backtest) -> None:
     from studpred.evaluation.backtests import compare_risks
 
     rows = result.rows.assign(
@@ -117,12 +117,12 @@ def _print_comparison(result: "Backtest") -> None:
     )
 
 
-def _format_interval(interval: "Interval") -> str:
+def _format_interval(interval: Interval) -> str:
     estimate, low, high = interval
     return f"{estimate:.3f} ({low:.3f} to {high:.3f})" if low <= high else "too little data"
 
 
-def _write_predictions(result: "Backtest", path: Path) -> None:
+def _write_predictions(result: Backtest, path: Path) -> None:
     from studpred.reporting.export import write_table
 
     table = result.rows.drop(columns="as_of").join(result.predictions)

@@ -22,7 +22,7 @@ CODE_MEANINGS = ("present", "late", "absent", "excused", "none")
 def parse_zone(name: str) -> ZoneInfo:
     try:
         return ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    except ZoneInfoNotFoundError, ValueError, OSError:
         raise typer.BadParameter(f"{name!r} is not a time zone. Write it like Europe/London.") from None
 
 

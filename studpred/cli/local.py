@@ -62,7 +62,7 @@ def airflow(
                 _serve(running, f"Schedule:  each night at {at}")
 
 
-def _serve(running: "Airflow", remark: str, tend: Callable[[], None] = lambda: None) -> None:
+def _serve(running: Airflow, remark: str, tend: Callable[[], None] = lambda: None) -> None:
     with suppress(KeyboardInterrupt):
         console.print(f"\nAirflow:   {running.url}\nLogin:     {running.user} / {running.password}")
         console.print(f"{remark}\nPress Ctrl-C to stop.")

@@ -56,7 +56,7 @@ def _convert_frame(dataset: Dataset, frame: pd.DataFrame, time_zone: ZoneInfo) -
             continue
         try:
             values = _convert_column(column, frame[column.name], time_zone)
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise StudpredError(
                 f"{column.name} of {dataset.name} holds a value that is not {EXPECTED[column.type]}. "
                 "Correct it, or leave it empty."

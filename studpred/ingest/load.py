@@ -42,7 +42,7 @@ class LoadResult:
     def rows_filtered(self) -> int:
         return self.filters.total()
 
-    def add(self, other: "LoadResult") -> None:
+    def add(self, other: LoadResult) -> None:
         self.rows_read += other.rows_read
         self.rows_merged += other.rows_merged
         self.reasons.update(other.reasons)

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import psycopg2
@@ -20,7 +20,6 @@ from studpred.warehouse.database import Database, describe_error
 GRACE_SECONDS = 2
 OLDEST_VERSION = 12
 BATCHES_AHEAD = 4
-Batch = TypeVar("Batch")
 SUPPORTED = f"A source must be PostgreSQL {OLDEST_VERSION} or later"
 BRIDGE = "docs/other-databases.md shows how to read any other database through one, or through files."
 STANDBY_FIX = "Set hot_standby_feedback = on there, or raise its max_standby_streaming_delay."
@@ -85,7 +84,7 @@ class SourceDatabase(Database):
             line.shutdown(socket.SHUT_RDWR)
 
     @contextmanager
-    def reading_ahead(self, batches: Iterator[Batch]) -> Iterator[Iterator[Batch]]:
+    def reading_ahead[Batch](self, batches: Iterator[Batch]) -> Iterator[Iterator[Batch]]:
         """Another thread draws a few of `batches` from this source, while the block works on earlier ones."""
         thread = ThreadPoolExecutor(1)
         waiting = deque(thread.submit(next, batches, None) for _ in range(BATCHES_AHEAD))

@@ -108,7 +108,7 @@ class Stage:
             "is_fallback": load.source in load.fallbacks,
         }
 
-    def __enter__(self) -> "Stage":
+    def __enter__(self) -> Stage:
         definitions = [f"{column.name} {column.type}" for column in self.dataset.columns]
         if self.is_event_feed:
             definitions += ["event_id text", "event_number bigint", "event_moment float8"]

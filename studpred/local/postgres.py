@@ -93,7 +93,7 @@ class EmbeddedPostgres:
             server.execute("warehouse/server:drop_database", name=sql.Identifier(name))
 
     @contextmanager
-    def running(self) -> Iterator["EmbeddedPostgres"]:
+    def running(self) -> Iterator[EmbeddedPostgres]:
         """Starts the server if need be. The last user to leave stops it, unless `hold` was called."""
         self._prepare_folder()
         with (self.folder / "users.lock").open("w") as users:

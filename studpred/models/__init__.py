@@ -51,6 +51,6 @@ def require_name(name: str, choices: tuple[str, ...]) -> str:
     return name
 
 
-def load_family(name: str) -> "Family":
+def load_family(name: str) -> Family:
     """Imported on demand, because torch takes seconds to load."""
     return import_module(f"studpred.models.{require_name(name, MODEL_NAMES)}").FAMILY

@@ -42,7 +42,7 @@ def _add_new(warehouse: Database, contacts: pd.DataFrame) -> list[int]:
     rows = contacts.assign(number=contacts.index).to_json(orient="records", date_format="iso")
     try:
         return [number for (number,) in warehouse.fetch("reporting/contacts:add_new", rows=rows)]
-    except (CheckViolation, InsufficientPrivilege):
+    except CheckViolation, InsufficientPrivilege:
         warehouse.execute("reporting/contacts:undo")
         return []
 

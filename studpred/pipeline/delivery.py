@@ -127,7 +127,7 @@ def _send_mails(warehouse: Database, settings: Settings, staff: list[Any], due_d
 
 
 @contextmanager
-def _connect(settings: Settings) -> Iterator["SmtpHook"]:
+def _connect(settings: Settings) -> Iterator[SmtpHook]:
     from airflow.providers.smtp.hooks.smtp import SmtpHook
 
     name = settings.delivery.connection_id

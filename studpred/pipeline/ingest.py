@@ -194,7 +194,7 @@ def load_frames(
     warehouse: Database,
     settings: Settings,
     source: str,
-    frames: Mapping[str, "pd.DataFrame"],
+    frames: Mapping[str, pd.DataFrame],
     as_of: date,
     id_system: str | None = None,
 ) -> list[LoadResult]:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import date
 from functools import wraps
-from typing import ParamSpec, TypeVar
 
 import psycopg2
 
@@ -15,11 +14,11 @@ from studpred.warehouse.database import Database
 
 # The entry that a DAG's last task makes, for the run as a whole.
 WHOLE_RUN = "run"
-Parameters = ParamSpec("Parameters")
-Result = TypeVar("Result")
 
 
-def recorded(step: str) -> Callable[[Callable[Parameters, Result]], Callable[Parameters, Result]]:
+def recorded[**Parameters, Result](
+    step: str,
+) -> Callable[[Callable[Parameters, Result]], Callable[Parameters, Result]]:
     """For a function that takes `warehouse` and `as_of`, and perhaps a `source` or a family's `name`."""
 
     def decorate(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:

@@ -7,12 +7,11 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from typing import Any, TypeVar
+from typing import Any
 
 from studpred.errors import StudpredError
 from studpred.pipeline.failures import report_failure
 
-Result = TypeVar("Result")
 MOST_WORKERS = 4
 _worker_count = 1
 # A worker is a fork, so it has these without their being copied to it.
@@ -29,7 +28,7 @@ def allow_workers() -> None:
         _worker_count = int(asked) if asked else min(len(os.sched_getaffinity(0)), MOST_WORKERS)
 
 
-def run_side_by_side(jobs: Sequence[Callable[[], Result]]) -> Iterator[Result]:
+def run_side_by_side[Result](jobs: Sequence[Callable[[], Result]]) -> Iterator[Result]:
     """Gives the results in order, so put the longest job first.
 
     A job must open its own connection, with `Database.reconnect`. The first error stops the other jobs.

@@ -28,7 +28,7 @@ class Period:
     last_teaching_date: date = date.min
     is_over: bool = False
 
-    def extend(self, later: "Period") -> None:
+    def extend(self, later: Period) -> None:
         self.days += later.days
         self.events += later.events
         self.expected += later.expected

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from studpred.pipeline.backtest import Backtest
 
 
-def write_backtest_report(warehouse: Database, settings: Settings, backtest: "Backtest", path: Path) -> None:
+def write_backtest_report(warehouse: Database, settings: Settings, backtest: Backtest, path: Path) -> None:
     rows = backtest.rows.assign(
         risk=backtest.predictions["risk"],
         baseline_risk=backtest.baseline.reindex(columns=["risk"])["risk"],

@@ -84,7 +84,7 @@ def export_table(warehouse: Database, table: str, path: Path, scope: Scope = EVE
             return _write_rows(names, cursor, path)
 
 
-def write_table(frame: "pd.DataFrame", path: Path) -> None:
+def write_table(frame: pd.DataFrame, path: Path) -> None:
     """Excel if the name ends in .xlsx, or else CSV. The index is left out."""
     if _is_excel(path):
         _require_room(len(frame))

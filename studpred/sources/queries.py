@@ -50,5 +50,5 @@ def _read_feeds(folder: Path) -> list[Feed]:
 def read_select(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeError):
+    except OSError, UnicodeError:
         raise StudpredError(f"Cannot read {path} as UTF-8 text.") from None

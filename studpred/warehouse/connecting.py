@@ -67,6 +67,6 @@ def _is_well_formed(url: str) -> bool:
     """Also keeps a piece of a password from being looked up as a host name."""
     try:
         parts = parse_dsn(url)
-    except (psycopg2.Error, ValueError):
+    except psycopg2.Error, ValueError:
         return False
     return "@" not in parts.get("host", "") and bool(re.fullmatch(r"[\d,]*", parts.get("port", "")))

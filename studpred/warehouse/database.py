@@ -105,7 +105,7 @@ class Database:
     def __exit__(self, *_: object) -> None:
         self.connection.close()
 
-    def reconnect(self) -> "Database":
+    def reconnect(self) -> Database:
         """Another connection to the same warehouse, with the same patience."""
         other = Database(self.url)
         other.limit_waits(self.connection.watch.patience)

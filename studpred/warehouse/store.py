@@ -22,11 +22,11 @@ class Version:
     is_baseline: bool
     as_of: date
     trained_terms: list[str]
-    arrays: "dict[str, np.ndarray]"
+    arrays: dict[str, np.ndarray]
     meta: dict[str, Any]
 
 
-def pack_model(arrays: "dict[str, np.ndarray]", meta: dict[str, Any]) -> dict[str, Any]:
+def pack_model(arrays: dict[str, np.ndarray], meta: dict[str, Any]) -> dict[str, Any]:
     """The `payload` and `payload_sha256` columns. Equal models give equal bytes."""
     import numpy as np
     from safetensors.numpy import save

@@ -265,8 +265,8 @@ def test_compose_has_no_default_secret_no_open_port_and_no_unwatched_service():
 @pytest.mark.parametrize(
     ("pretence", "expected"),
     [
-        ("sys.version_info = (3, 15, 0)", "Python 3.11 to 3.14"),
-        ("sys.version_info = (3, 10, 9)", "Python 3.11 to 3.14"),
+        ("sys.version_info = (3, 15, 0)", "Python 3.14"),
+        ("sys.version_info = (3, 13, 9)", "Python 3.14"),
         ('sys.platform, platform.machine = "darwin", lambda: "x86_64"', "Intel Mac"),
     ],
 )

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from operator import length_hint
 from pathlib import Path
-from typing import TypeVar
 
 import matplotlib
 import numpy as np
@@ -15,13 +14,12 @@ from rich import progress
 from rich.console import Console
 from rich.markup import escape
 
-Step = TypeVar("Step")
 # Course codes and survey items are text, even with a dollar sign in them.
 STYLE = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
 MAX_LABELLED_CELLS = 150
 
 
-def track(steps: Iterable[Step], description: str, total: int | None = None) -> Iterator[Step]:
+def track[Step](steps: Iterable[Step], description: str, total: int | None = None) -> Iterator[Step]:
     """A progress bar on standard error, or, in a log, a line at each tenth of the way."""
     console, total = Console(stderr=True), total or length_hint(steps)
     if console.is_terminal:

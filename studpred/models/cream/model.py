@@ -26,7 +26,7 @@ class LinearRatings(Model):
     method = "ridge regression on the ratings"
 
     @classmethod
-    def fit(cls, examples: Examples, labels: pd.DataFrame, settings: Settings) -> "LinearRatings":
+    def fit(cls, examples: Examples, labels: pd.DataFrame, settings: Settings) -> LinearRatings:
         survey, seed = settings.survey, settings.training.seed
         rows = examples.rows.sample(min(len(labels), MAX_TRAINING_ROWS), random_state=seed)
         labels = labels.loc[rows.index]

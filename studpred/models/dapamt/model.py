@@ -30,7 +30,7 @@ class OutlookRidge(Model):
     method = "ridge regression on behaviour, marks and earlier terms"
 
     @classmethod
-    def fit(cls, examples: Examples, labels: pd.DataFrame, settings: Settings) -> "OutlookRidge":
+    def fit(cls, examples: Examples, labels: pd.DataFrame, settings: Settings) -> OutlookRidge:
         tasks = inputs.list_tasks(labels)
         if not tasks:
             raise NotEnoughData(
@@ -197,7 +197,7 @@ class OutlookNetwork(OutlookRidge):
         corrections = apply_networks(self.batch(examples, scaled, profile), self.arrays)
         return corrections * self.arrays["network_shares"]
 
-    def batch(self, examples: Examples, scaled: np.ndarray, profile: np.ndarray) -> "Batches":
+    def batch(self, examples: Examples, scaled: np.ndarray, profile: np.ndarray) -> Batches:
         from studpred.models.dapamt.batches import Batches
 
         return Batches(examples, self.meta["streams"], profile, scaled[:, None], self.arrays["history_range"])

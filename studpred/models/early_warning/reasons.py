@@ -50,7 +50,7 @@ def _write_each(
     if isinstance(write, pd.Series):
         return [Reason(text) for text in write.iloc[positions]]
     facts = [rows[name].iloc[positions].tolist() for name in signature(write).parameters]
-    return list(map(write, *facts)) if facts else [write()] * len(positions)
+    return list(map(write, *facts, strict=True)) if facts else [write()] * len(positions)
 
 
 def publish_reasons(rows: pd.DataFrame, contributions: pd.DataFrame, topics: Iterable[Topic]) -> pd.DataFrame:

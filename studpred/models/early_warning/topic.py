@@ -82,7 +82,7 @@ class Source:
     lag: tuple[str, str] | None = (
         None  # the fact that counts the days by which it is late, and what to call it
     )
-    part_of: "Source | None" = None
+    part_of: Source | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,7 +100,7 @@ class Topic:
         default_factory=dict
     )  # facts that the drift check watches, in plain words
     # For a topic that is really several, such as the signals: those that these rows have.
-    split: "Callable[[pd.DataFrame], Iterable[Topic]] | None" = None
+    split: Callable[[pd.DataFrame], Iterable[Topic]] | None = None
 
 
 def count(number: float, noun: str) -> str:

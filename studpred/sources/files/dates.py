@@ -101,7 +101,7 @@ def _parse_day(text: str, order: DateOrder | None, near: date | None) -> datetim
             parser.parse(text, default=filling, yearfirst=order == "ymd", ignoretz=True)
             for filling in (datetime(2000, 1, 1), datetime(2004, 3, 3))
         )
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     if near and first != second and first.replace(year=second.year) == second:
         days = (first + relativedelta(year=near.year + step) for step in (-1, 0, 1))

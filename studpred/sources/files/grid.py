@@ -58,7 +58,7 @@ def read_grid(path: Path, known: Collection[str], options: Options) -> Grid:
         content = _unpack(path, path.read_bytes())
         read = _read_workbook if content.startswith((ZIP, OLD_EXCEL)) else _read_text
         return read(path, content, known, options)
-    except (CalamineError, zipfile.BadZipFile, gzip.BadGzipFile, EOFError, zlib.error):
+    except CalamineError, zipfile.BadZipFile, gzip.BadGzipFile, EOFError, zlib.error:
         raise StudpredError(
             f"{path.name} is damaged, cut short or has a password. Download it again, or save it as .xlsx or CSV."
         ) from None
@@ -95,7 +95,7 @@ def _unpack(path: Path, content: bytes) -> bytes:
         try:
             (part,) = parts
             return archive.read(part)
-        except (ValueError, RuntimeError):
+        except ValueError, RuntimeError:
             raise StudpredError(
                 f"{path.name} holds several files or has a password. Unzip it, and import one file."
             ) from None

@@ -85,7 +85,7 @@ class Reading:
     A dry run can then show everything at once. A reading with needs is never loaded.
     """
 
-    frames: dict[str, "pd.DataFrame"] = field(default_factory=dict)
+    frames: dict[str, pd.DataFrame] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     needs: list[str] = field(default_factory=list)
     wordings: dict[str, str] = field(default_factory=dict)  # a survey's questions, by item code
