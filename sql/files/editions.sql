@@ -1,21 +1,56 @@
--- name: repeated_parts
--- The parts, such as offerings, in which the file repeats nearly all the rows that its source brought before.
--- There it is a later edition. Elsewhere it only adds, so the folder of another term or section removes nothing.
--- Staged rows have no statistics, so this has no join that the planner could make a slow loop of.
-{is_in_period} AND (({part}) IN (
-    SELECT {part}
+-- name: note_rosters
+-- A student who is new to an offering joins the roster that most of the file's students are on, or starts one.
+WITH listed AS MATERIALIZED (
+    SELECT term_code, course_code, student_id, {roster} AS roster
     FROM (
-        SELECT {key}, bool_or(is_given) AS is_repeated
+        SELECT DISTINCT {term} AS term_code, {course} AS course_code, student_id
+        FROM {checked} AS fact WHERE filter IS NULL AND reason IS NULL
+    ) AS fact
+)
+INSERT INTO core.imported_rosters (term_code, course_code, student_id, roster, source)
+SELECT term_code, course_code, unnest(array_agg(student_id) FILTER (WHERE roster IS NULL)),
+    mode() WITHIN GROUP (ORDER BY coalesce(roster, %(run_id)s)), %(source)s
+FROM listed
+GROUP BY term_code, course_code
+
+-- name: roster
+(
+    SELECT roster FROM core.imported_rosters AS listed
+    WHERE (listed.term_code, listed.course_code, listed.student_id) = ({term}, {course}, fact.student_id)
+)
+
+-- name: is_unshared
+-- Where several sections share an offering, one's folder does not speak for its assessments and activities.
+(term_code, course_code) NOT IN (
+    SELECT term_code, course_code FROM core.imported_rosters GROUP BY 1, 2 HAVING min(roster) <> max(roster)
+)
+
+-- name: repeated_parts
+-- The parts, such as one roster of an offering, in which the file repeats nearly all the rows that its source brought
+-- before. There it is a later edition. Elsewhere it only adds, so the folder of another term or section removes nothing.
+-- Staged rows have no statistics, so this has no join that the planner could make a slow loop of.
+{is_in_scope} AND (({owner}) IN (
+    SELECT {owner}
+    FROM (
+        SELECT {owner}, lacking, sum(lacking) OVER part AS all_lacking, sum(repeated) OVER part AS all_repeated
         FROM (
-            SELECT {key}, false AS is_given FROM {core} WHERE source = %(source)s AND {is_open} AND {is_in_period}
-            UNION ALL
-            SELECT {key}, true FROM {checked}
-        ) AS either
-        GROUP BY {key}
-        HAVING NOT bool_and(is_given)
-    ) AS earlier
-    GROUP BY {part}
-    HAVING sum((NOT is_repeated)::int) <= least(sum(is_repeated::int), greatest(2, count(*) / 4))
+            SELECT {owner}, count(*) FILTER (WHERE is_repeated) AS repeated, count(*) FILTER (WHERE NOT is_repeated) AS lacking
+            FROM (
+                SELECT {key}, bool_or(is_given) AS is_repeated
+                FROM (
+                    SELECT {key}, false AS is_given FROM {core} WHERE source = %(source)s AND {is_open} AND {is_in_scope}
+                    UNION ALL
+                    SELECT {key}, true FROM {checked}
+                ) AS either
+                GROUP BY {key}
+                HAVING NOT bool_and(is_given)
+            ) AS earlier
+            GROUP BY {owner}
+        ) AS fact
+        WINDOW part AS (PARTITION BY {part})
+    ) AS counted
+    WHERE (lacking > 0 OR {has_counts})  -- a count may shrink where no row is lacking
+        AND all_lacking <= least(all_repeated, greatest(2, (all_lacking + all_repeated) / 4))
 )) IS TRUE
 
 -- name: in_sessions

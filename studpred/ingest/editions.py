@@ -5,6 +5,7 @@ from collections.abc import Collection
 import pandas as pd
 from psycopg2 import sql
 
+from studpred.ingest.datasets import COURSE, STUDENT, TERM
 from studpred.ingest.description import Kind
 from studpred.ingest.merge import EVERYTHING, merge_events, merge_snapshot
 from studpred.ingest.staging import Stage, join_sql, list_columns
@@ -18,6 +19,7 @@ PART_COLUMNS = ("term_code", "course_code", "assessment_id", "name")
 
 def merge_edition(stage: Stage, given: Collection[str]) -> None:
     """`given` names the columns that the file has."""
+    _note_rosters(stage)
     if removed := merge_snapshot(stage, given, _find_scope(stage)):
         stage.result.notes.append(f"removed {removed:,} that only the earlier edition had")
 
@@ -35,6 +37,7 @@ def merge_log(stage: Stage, times: pd.Series, *, is_summed: bool, is_first: bool
     """An event that another file or source has brought counts once."""
     period = {"first_at": times.min().to_pydatetime(), "last_at": times.max().to_pydatetime()}
     is_whole = stage.load.source != FOLDER
+    _note_rosters(stage)
     if is_first:
         merge_events(stage, sql.Literal(is_summed))
     else:
@@ -44,7 +47,7 @@ def merge_log(stage: Stage, times: pd.Series, *, is_summed: bool, is_first: bool
     stage.execute("files/editions:cover", is_whole=is_whole, **period)
 
 
-def _find_scope(stage: Stage, is_in_period: sql.Composable = EVERYTHING) -> sql.Composable:
+def _find_scope(stage: Stage, is_in_scope: sql.Composable = EVERYTHING) -> sql.Composable:
     """Those of the source's earlier rows that go, unless this edition has them too."""
     dataset = stage.dataset
     # Who looks after whom decides who may read what, so an old row must not linger.
@@ -52,14 +55,35 @@ def _find_scope(stage: Stage, is_in_period: sql.Composable = EVERYTHING) -> sql.
         return EVERYTHING
     if dataset.name in ONLY_ADDED_TO:
         return sql.SQL("false")
-    part = [column.name for column in dataset.key if column.name in PART_COLUMNS]
-    if dataset.name == "assessments":
-        part.remove("assessment_id")
     if dataset.name == "attendance":
-        is_in_period = stage.render("files/editions:in_sessions")
+        is_in_scope = stage.render("files/editions:in_sessions")
+    part = [column.name for column in dataset.key if column.name in PART_COLUMNS]
+    if STUDENT in dataset.key:
+        owner = [*part, STUDENT.name]
+        part.append(stage.render("files/editions:roster", **_name_offering(stage)).string)
+    else:
+        owner = part = [TERM.name, COURSE.name]
+        is_in_scope = stage.render("files/editions:is_unshared")
     return stage.render(
         "files/editions:repeated_parts",
-        part=join_sql(part or ["1 = 1"]),  # without such columns, the dataset is one part
+        part=join_sql(part),
+        owner=join_sql(owner),
         is_open=sql.SQL("known_until = 'infinity'") if dataset.kind is Kind.VERSIONED else EVERYTHING,
-        is_in_period=is_in_period,
+        is_in_scope=is_in_scope,
+        has_counts=sql.Literal(dataset.kind is Kind.EVENTS),
     )
+
+
+def _note_rosters(stage: Stage) -> None:
+    if stage.load.source == FOLDER and STUDENT in stage.dataset.key:
+        roster = stage.render("files/editions:roster", **_name_offering(stage))
+        stage.execute(
+            "files/editions:note_rosters", roster=roster, run_id=stage.load.run_id, **_name_offering(stage)
+        )
+
+
+def _name_offering(stage: Stage) -> dict[str, sql.SQL]:
+    """Rows that belong to no offering, such as signals, have one roster for the whole campus."""
+    if COURSE not in stage.dataset.key:
+        return dict.fromkeys(["term", "course"], sql.SQL("''::text"))
+    return {"term": sql.SQL("fact.term_code"), "course": sql.SQL("fact.course_code")}

@@ -85,10 +85,37 @@ def test_one_bad_file_stops_them_all(load, warehouse, tmp_path, name, text, caus
     assert read_state(warehouse) == before
 
 
-def test_two_sections_of_one_course_may_each_have_a_folder(load, warehouse, tmp_path):
-    for students in ("1234", "5678", "1234"):
-        load("folder", write_folder(tmp_path / students, students=students, events=[]))
-    assert len(query(warehouse, ENROLLED)) == 8
+@pytest.mark.parametrize("order", ["main small main", "small main main small main"])
+def test_each_section_of_a_course_may_have_a_folder(load, warehouse, tmp_path, order):
+    def write_section(name, students, work):
+        folder = write_folder(
+            tmp_path / name, students=students, events=[f"{s},2025-10-01" for s in students]
+        )
+        files = {
+            "assessments": ["term,course,assessment_id", *(f"A,C,{piece}" for piece in work)],
+            "marks": ["term,course,assessment_id,student,score", *(f"A,C,essay,{s},50" for s in students)],
+            "signals": ["student,name,value,valid_from", *(f"{s},fees,1,2025-09-01" for s in students)],
+        }
+        for dataset, lines in files.items():
+            (folder / f"{dataset}.csv").write_text("\n".join(lines))
+
+    def list_students(table):
+        return "".join(row[0] for row in query(warehouse, f"SELECT student_id FROM core.{table} ORDER BY 1"))
+
+    tables = [
+        "daily_activity",
+        *(f"{name}_as_of('2099-01-01')" for name in ("enrolments", "marks", "signals")),
+    ]
+    write_section("main", "12345678", ["essay", "exam"])
+    write_section("small", "9", ["essay", "exam", "viva"])
+    for name in order.split():
+        load("folder", tmp_path / name)
+    assert set(map(list_students, tables)) == {"123456789"}
+    assert query(warehouse, "SELECT count(*) FROM core.assessments_as_of('2099-01-01')") == [(3,)]
+
+    write_section("main", "1234567", ["essay", "exam"])
+    load("folder", tmp_path / "main")
+    assert set(map(list_students, tables)) == {"12345679"}
 
 
 def test_an_option_names_its_file(load, warehouse, tmp_path):
