@@ -137,7 +137,7 @@ def import_(
         _describe("ZONE", "The zone of the file's times, if not the campus's.", parser=parse_zone),
     ] = None,
     encoding: Annotated[
-        str | None, _describe("NAME", "For text other than Unicode or Windows-1252.", parser=parse_encoding)
+        str | None, _describe("NAME", "The text's encoding, if it is not recognised.", parser=parse_encoding)
     ] = None,
     sheet: Annotated[str | None, _describe("NAME", "The sheet of a workbook.")] = None,
     id_system: Annotated[

@@ -76,7 +76,10 @@ def test_valid_utf8_is_never_taken_for_another_encoding(read, name):
 @pytest.mark.parametrize(
     ("content", "encoding", "name"),
     [
-        ("Жанна".encode("cp1251"), "cp1251", "Жанна"),
+        ("Жанна".encode("cp1251"), None, "Жанна"),
+        ("Γιώργος".encode("cp1253"), None, "Γιώργος"),
+        ("Michał Zając".encode("cp1250"), None, "Michał Zając"),
+        ("Jiří Dvořák".encode("cp1250"), None, "Jiří Dvořák"),
         ("Renée Lefèvre".encode("cp1252"), None, "Renée Lefèvre"),
         ("王芳".encode("gb18030"), "gb18030", "王芳"),
     ],
@@ -89,11 +92,11 @@ def test_names_are_stored_as_written(load, warehouse, content, encoding, name):
 @pytest.mark.parametrize(
     ("content", "encoding", "cause"),
     [
-        ("Жанна".encode("cp1251"), None, "Row 2.*garbled"),
-        ("Γιώργος".encode("cp1253"), None, "Row 2.*garbled"),
-        ("Zoë\n2,D".encode() + b"\x92Arcy", None, "Row 2.*garbled"),
+        ("Zoë\n2,D".encode() + b"\x92Arcy", None, "mixes encodings"),
+        (b"Ren\xe9e\n" + b"2,Al\n" * 5_000 + "3,Zoë".encode(), None, "mixes encodings"),
         ("Zoë\n2,D".encode() + b"\x92Arcy", "utf-8", "line 3: this is not utf-8"),
     ],
+    ids=["a stray byte", "UTF-8 far down", "with --encoding"],
 )
 def test_garbled_names_are_refused(read, content, encoding, cause):
     with pytest.raises(StudpredError, match=f"{cause}.*--encoding"):

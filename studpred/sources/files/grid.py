@@ -13,8 +13,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import chardetng_py
+import charset_normalizer
 import pandas as pd
-from bs4 import UnicodeDammit
 from python_calamine import CalamineError, CalamineWorkbook, CellError
 
 from studpred.errors import StudpredError
@@ -24,7 +25,7 @@ MAX_BYTES = 1_000_000_000
 MAX_CELLS = 100_000_000
 MAX_COLUMNS = 5_000
 HEADER_ROWS = 50
-SAMPLE_BYTES = 1_000_000
+SAMPLE_BYTES, SAMPLE_LINES = 1_000_000, 1_000
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", ":": "colons"}
 WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 GZIP, ZIP, OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -40,7 +41,6 @@ class Grid:
     rows: pd.DataFrame  # those below the header: a column for each heading, indexed by row number
     form: str  # how it was saved, in words
     separator: str | None = None
-    is_unicode: bool = True  # or in the encoding that the user named
 
 
 def simplify(text: str) -> str:
@@ -101,18 +101,31 @@ def _unpack(path: Path, content: bytes) -> bytes:
             ) from None
 
 
-def _read_text(path: Path, content: bytes, known: Collection[str], options: Options) -> Grid:
-    if options.encoding:
+def _decode(path: Path, content: bytes, encoding: str | None) -> tuple[bytes, str]:
+    """The text in UTF-8, and the encoding that it was in."""
+    if encoding:
         try:
-            text, encoding = content.decode(options.encoding).encode(), options.encoding
+            return content.decode(encoding).encode(), encoding
         except UnicodeDecodeError as error:
             line = content.count(b"\n", 0, error.start) + 1
             raise StudpredError(
-                f"{path.name}, line {line}: this is not {options.encoding}. Mend it, or give another --encoding."
+                f"{path.name}, line {line}: this is not {encoding}. Mend it, or give another --encoding."
             ) from None
-    else:
-        decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
-        text, encoding = (decoded.unicode_markup or "").encode(), decoded.original_encoding or "utf-8"
+    allowed = ["utf_8", "utf_16", "utf_32"]
+    # A code page would garble whatever is in UTF-8, so none is allowed where anything is.
+    if content.decode(errors="ignore").isascii():
+        accented = (line for line in io.BytesIO(content) if not line.isascii())
+        allowed.append(chardetng_py.detect(b"".join(islice(accented, SAMPLE_LINES))))
+    if (match := charset_normalizer.from_bytes(content, cp_isolation=allowed).best()) is None:
+        raise StudpredError(
+            f"{path.name} mixes encodings, or is in one that is not clear. "
+            "Save it again as CSV UTF-8, or name it, as in --encoding cp1251."
+        )
+    return str(match).encode(), match.encoding.replace("_", "-")
+
+
+def _read_text(path: Path, content: bytes, known: Collection[str], options: Options) -> Grid:
+    text, encoding = _decode(path, content, options.encoding)
     if b"\0" in text:
         raise StudpredError(
             f"{path.name} holds a null character, which cannot be stored. Save it again as CSV UTF-8 or .xlsx, "
@@ -156,8 +169,7 @@ def _read_text(path: Path, content: bytes, known: Collection[str], options: Opti
             f"{header + 1} has. Put quotation marks around any cell that contains {SEPARATORS[separator]}."
         )
     form = f"{encoding} text with {SEPARATORS[separator]}"
-    is_unicode = bool(options.encoding) or encoding.startswith("utf")
-    return Grid(sample[header], rows.iloc[:, :width], form, separator, is_unicode)
+    return Grid(sample[header], rows.iloc[:, :width], form, separator)
 
 
 def _split_sample(text: bytes, separator: str) -> list[list[str]]:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -21,22 +21,19 @@ MISSING = ["", "-", "--", "–", "—", "?", ".", "na", "n/a", "#n/a", "nan", "n
 FOOTER_ROWS = 10
 SPACES = " \t\r\n\u00a0\u202f\u200b\ufeff"
 STUDENT_HEADINGS = (
-    "student id",
-    "student number",
-    "student no",
-    "student code",
-    "id number",
-    "matriculation number",
-    "matric no",
-    "registration number",
-    "candidate number",
-    "roll number",
-    "roll no",
-    "sid",
-    *("id-nummer", "matrikelnummer", "número de id", "numéro d'identification", "studentnummer"),
+    *("student id", "student number", "student no", "student code", "id number", "matriculation number"),
+    *("matric no", "registration number", "candidate number", "roll number", "roll no", "sid"),
+    *("id-nummer", "matrikelnummer", "matrikelnr", "matr.-nr.", "studentnummer", "número de id", "matrícula"),
+    *(
+        "numéro d'identification",
+        "numéro étudiant",
+        "n° étudiant",
+        "matricule",
+        "matricola",
+        "nr albumu",
+        "学号",
+    ),
 )
-# Letters in an order that no Western name has. They are what is left of other text when it is read as Western.
-GARBLED = r"[¡-ÿ]{3}|[ÂÃÄÅÐÑ][¡-¿–-›€™Œ-ƒˆ˜]|â€|[a-z][³¹¿][a-z]"
 # Nearly every cell is like this, has one reading, and so is converted in bulk.
 PLAIN_NUMBER = r"-?[0-9]+([.,]([0-9][0-9]?|[0-9]{4,}))?"
 # By decimal mark. The other mark, a space or an apostrophe may group the thousands.
@@ -67,12 +64,6 @@ class Sheet:
         self._all_rows = self.rows
         ignored = {self.find_named(heading, "--ignore") for heading in options.ignore}
         self.ignored = {column: self.headings.pop(column) for column in ignored}
-        if not grid.is_unicode:
-            for column in self.headings:
-                cells = grid.rows[column].copy()
-                cells[cells.index.min() - 1] = grid.headings[column]
-                problem = "looks garbled. Name the file's encoding, as in --encoding cp1251."
-                self.question(cells, cells.str.contains(GARBLED), problem)
 
     def _drop_footer(self) -> None:
         last = self.rows.tail(FOOTER_ROWS)
@@ -110,6 +101,13 @@ class Sheet:
                 if tidy(text) == tidy(heading):
                     return column
         raise StudpredError(f"{self.name} has no column {heading!r}, which {option} names.")
+
+    def translate(self, english: Sequence[str]) -> None:
+        """Gives a tool's leading columns their English headings, but for any that an option names."""
+        named = set(map(simplify, self.options.column.values()))
+        for column, heading in enumerate(english):
+            if column in self.headings and simplify(self.headings[column]) not in named:
+                self.headings[column] = heading
 
     def check_column_names(self, names: Collection[str]) -> None:
         if unknown := [name for name in self.options.column if name not in names]:
