@@ -180,7 +180,7 @@ def test_a_row_of_words_is_not_a_student(snapshot, warehouse, last_rows):
 
 
 def test_ignoring_a_column_later_removes_it(snapshot, warehouse):
-    snapshot("SID,Quiz /10,So far /30\ns1,8,8\n")
+    snapshot("SID,Quiz /10,So far /30\ns1,8,8\n", assessment={"So far": ""})
     assert list_titles(warehouse) == ["Quiz", "So far"]
     later = "SID,Quiz /10,Lab /20,So far /30\ns1,8,15,23\ns2,4,3,7\ns3,9,20,29\n"
     with pytest.raises(StudpredError, match="may be computed"):

@@ -14,7 +14,7 @@ from studpred.sources.files.gradebook_formats import Assessment, GradebookFormat
 from studpred.sources.files.grid import simplify
 from studpred.sources.files.marks import find_grade_scores, read_marks, refuse_unknown_marks
 from studpred.sources.files.matching import match_renamed, match_titles
-from studpred.sources.files.options import Held
+from studpred.sources.files.options import Held, HeldAssessment
 from studpred.sources.files.sheet import Sheet
 
 # Columns about the student, which often hold numbers but are not marks.
@@ -33,10 +33,14 @@ WORK = re.compile(
 # What a sheet says about a piece of work, other than its mark.
 ABOUT_WORK = re.compile(
     r"\b(attempts?|late(ness)?|penalty|days|minutes|mins|hours|time|duration|words?|count|rank|group|room|seat"
-    r"|weight(ing)?|version|extension|similarity|attendance|progress|completion|submitted)\b"
+    r"|weight(ing)?|version|extension|similarity|attendance|progress|completion|submitted"
+    r"|no|number|code|cent(re|er))\b"
 )
-LONE_MARK = re.compile(r"(mark|grade|score|points|note|nota|punkte|bewertung)( percent)?")
+LONE_MARK = re.compile(
+    r"(mark|grade|score|points|note|nota|punkte|bewertung|calificación|cijfer|voto|ocena)( percent)?"
+)
 MAXIMUM = re.compile(r"\b(m[aá]x(im\w*)?|possible|out of|bestwertung|höchst\w*)\b")
+OUT_OF = " ?(?:/|out of) ?"
 LARGEST_MARK = 10_000  # above it are times, dates and phone numbers
 
 
@@ -56,7 +60,7 @@ def read_assessments(
     match_titles(candidates, held.assessments, has_own_ids=form.has_own_ids)
     for candidate in [candidate for candidate in candidates if candidate.column in sheet.ignored]:
         candidates.remove(candidate)
-        if candidate.held and candidate.held.is_from_gradebook:
+        if candidate.held and candidate.held.is_from_gradebook and not _is_of_others(candidate.held, ids):
             sheet.reading.superseded.append(candidate.held.assessment_id)
             sheet.reading.notes.append(f"Removing {candidate.title}, which an earlier snapshot brought")
 
@@ -86,11 +90,22 @@ def read_assessments(
         if old and not (default and old.is_from_this_file):
             default = old.max_score
         assessment.max_score = assessment.max_score or default
+        if old and assessment.max_score != old.max_score and _is_of_others(old, ids):
+            heading = sheet.headings[assessment.column]
+            sheet.reading.require(
+                f"Other students' marks for {old.title} are out of {old.max_score:g}, not {assessment.max_score:g}. "
+                f'Give this section\'s work a title of its own, as in --assessment "{old.title} B={heading}".'
+            )
         refuse_unknown_marks(sheet, sheet.rows[assessment.column], assessment.marks)
         sheet.question_fractions(
             assessment.marks["score"].rename(assessment.column), assessment.max_score or 0
         )
     return kept
+
+
+def _is_of_others(old: HeldAssessment, ids: pd.Series) -> bool:
+    """Whether all its marks are of another section, which this file does not speak for."""
+    return bool(old.scores) and not ids.isin(old.scores.keys()).any()
 
 
 def _take_users_word(sheet: Sheet, candidates: list[Assessment]) -> dict[Assessment, float]:
@@ -148,10 +163,11 @@ def _read_column(sheet: Sheet, assessment: Assessment, settings: Settings) -> bo
         return False
     is_expected |= assessment.max_score is not None
     # Such as 17/20. With several maximums these are dates, or something else that is not a mark.
-    maximums = cells[cells.str.fullmatch(r"[\d.,]+ ?/ ?\d+")].str.replace(r".*/ ?", "", regex=True).unique()
+    ratios = cells[cells.str.fullmatch(rf"[\d.,]+{OUT_OF}\d+")]
+    maximums = ratios.str.replace(f".*{OUT_OF}", "", regex=True).unique()
     if len(maximums) == 1:
         assessment.max_score = float(maximums[0])
-        cells = cells.str.replace(rf" ?/ ?{maximums[0]}$", "", regex=True)
+        cells = cells.str.replace(f"{OUT_OF}{maximums[0]}$", "", regex=True)
     marks = read_marks(sheet, cells)
     if assessment.percentage_column not in (None, assessment.column):
         percentages = sheet.try_numbers(sheet.rows[assessment.percentage_column])
@@ -205,7 +221,8 @@ def _drop_named_totals(sheet: Sheet, marked: list[Assessment]) -> list[Assessmen
     """`Mark` beside assessments is their total. Alone, it is the work that the file is named after."""
     kept = [one for one in marked if not one.is_total or one.is_named]
     lone = next((one for one in marked if LONE_MARK.fullmatch(list_words(one.title))), None)
-    rivals = [one for one in kept if one is not lone and (_is_stated(one) or _is_work(one) or one.held)]
+    work = _find_work(kept)
+    rivals = [one for one in kept if one is not lone and (_is_stated(one) or one in work or one.held)]
     if lone and not rivals:
         if not lone.held:
             lone.title = Path(sheet.name.removesuffix(".gz")).stem
@@ -220,37 +237,60 @@ def _drop_computed(sheet: Sheet, marked: list[Assessment]) -> list[Assessment]:
     scores = pd.DataFrame({one.column: one.marks["score"] for one in marked})
     maximums = pd.Series({one.column: one.max_score for one in marked}, dtype=float)
     suspects = [one for one in marked if not (one.is_named or one.is_activity)]
-    bits = totals.rate_columns(scores, maximums, {one.column: 0 if _is_work(one) else 3 for one in suspects})
-    computed: list[Assessment] = []
-    doubtful: list[Assessment] = []
-    for one in suspects:
-        # Group work may give two pieces the same marks, and the user may have vouched for what is held.
-        is_copy = _is_work(one) and sum(scores[one.column].equals(scores[other]) for other in scores) > 1
-        if bits.get(one.column, 0) >= totals.SURE_BITS:
-            (doubtful if is_copy or one.held else computed).append(one)
-        elif bits.get(one.column, 0) >= totals.DOUBTFUL_BITS and not one.held:
-            doubtful.append(one)
+    work = _find_work(marked)
+    bits = totals.rate_columns(scores, maximums, {one.column: 0 if one in work else 3 for one in suspects})
+    computed = [one for one in suspects if bits.get(one.column, 0) >= totals.SURE_BITS]
+    kept = [one for one in marked if one not in computed]
+
+    def is_doubtful(one: Assessment) -> bool:
+        if one in computed:
+            # Group work may give two pieces the same marks, and a total may stand before the work that it sums.
+            is_copy = any(scores[one.column].equals(scores[other.column]) for other in kept)
+            is_after_unknown = marked[0] in kept and marked[0] in suspects and marked[0] not in work
+            return bool(one.held) or (one in work and (is_copy or is_after_unknown))
+        parts = [other.column for other in kept if other.column < one.column][::-1]
+        if not parts and not one.is_listed:
+            parts = [other.column for other in marked if other is not one and other in work]
+        return not one.held and (
+            bits.get(one.column, 0) >= totals.DOUBTFUL_BITS
+            or (
+                one.weight is None
+                and totals.may_be_total(scores[one.column], scores[parts], maximums, is_work=one in work)
+            )
+        )
+
+    doubtful = [one for one in suspects if is_doubtful(one)]
     _ask(sheet, doubtful, "may be computed from other columns")
-    return [one for one in marked if one not in computed]
+    return [one for one in marked if one in kept or one in doubtful]
 
 
-def _is_work(candidate: Assessment) -> bool:
-    words = list_words(candidate.title)
-    return bool(WORK.search(words)) and not ABOUT_WORK.search(words)
+def _find_work(candidates: list[Assessment]) -> list[Assessment]:
+    """Those whose title names a piece of work, or is one of a numbered series such as Week 1, Week 2."""
+    titles = [list_words(one.title) for one in candidates]
+    stems = [re.sub(r"\d+", "0", title) for title in titles]
+    work = []
+    for one, title, stem in zip(candidates, titles, stems, strict=True):
+        is_series = "0" in stem and stems.count(stem) > 1 and not HEADING_DATE.search(one.title)
+        # In any language, "Essay handed in" beside "Essay" says something about it.
+        additions = [title.removeprefix(other) for other in titles if title.startswith(f"{other} ")]
+        is_about = ABOUT_WORK.search(title) or any(
+            not re.search(rf"\d|{WORK.pattern}", more) for more in additions
+        )
+        if (is_series or WORK.search(title)) and not is_about:
+            work.append(one)
+    return work
 
 
 def _question_unknown(sheet: Sheet, kept: list[Assessment]) -> None:
-    """Without other evidence a title must name work, or be one of a numbered series such as Week 1, Week 2."""
-    stems = [re.sub(r"\d+", "0", list_words(one.title)) for one in kept]
-    unknown = []
-    for one, stem in zip(kept, stems, strict=True):
-        is_series = "0" in stem and stems.count(stem) > 1 and not HEADING_DATE.search(one.title)
-        is_about = bool(ABOUT_WORK.search(stem))
+    work, unknown = _find_work(kept), []
+    for one in kept:
         # A percentage may as well be of attendance.
-        is_stated = _is_stated(one) and not (
-            is_about and one.max_score == 100 and not (one.is_listed or one.weight)
+        is_share = (
+            one.max_score == 100
+            and not (one.is_listed or one.weight)
+            and ABOUT_WORK.search(list_words(one.title))
         )
-        if not (one.is_named or one.held or is_stated or _is_work(one) or (is_series and not is_about)):
+        if not (one.is_named or one.held or one in work or (_is_stated(one) and not is_share)):
             unknown.append(one)
     _ask(sheet, unknown, "hold numbers, but nothing shows that they are marks")
 

@@ -18,11 +18,13 @@ from studpred.sources.files.sheet import MISSING, Sheet, simplify_cells
 
 NAME_HEADINGS = (*formats.FULL_NAME_HEADINGS, *formats.FIRST_NAME_HEADINGS, *formats.LAST_NAME_HEADINGS)
 # Rows that describe the assessments, by the label that stands where a student's name or id would.
+# They are matched without spaces or punctuation.
 FACT_LABELS = {
-    "max_score": ("points possible", "out of", "max", "maximum", "max score", "max marks", "max points"),
-    "weight": ("weight", "weights", "weighting"),
-    "due_date": ("due", "due date", "deadline"),
-    "marked_date": ("marked", "marked on", "date marked"),
+    "max_score": "(max(imum)?|full)(marks?|score|points|grade|punkte)?|outof|(points|marks)(possibles?|available)"
+    "|puntosposibles|möglichepunkte",
+    "weight": "weight(s|ing)?",
+    "due_date": "due(date)?|deadline",
+    "marked_date": "marked(on)?|datemarked",
 }
 ASSESSMENT_TYPES = {
     **dict.fromkeys(["assessment_id", "title", "category"], "str"),
@@ -41,6 +43,10 @@ def read_gradebook(path: Path, options: Options, settings: Settings, held: Held)
     if is_moodle_register(sheet):
         raise StudpredError(f"{path.name} is a register, not a gradebook. Import it as attendance.")
     form = next(form for form in GRADEBOOK_FORMATS if form.is_match(sheet))
+    if form.leading and sheet.find(*form.student_headings) is None:
+        first_marks = [one.column for one in form.list_assessments(sheet, sheet.headings)[:1]]
+        if first_marks == [len(form.leading)]:
+            sheet.translate(form.leading)
     id_column = sheet.choose("student_id", *form.student_headings)
     if id_column is None:
         raise StudpredError(
@@ -135,8 +141,8 @@ def _take_fact_rows(sheet: Sheet, person_columns: list[int]) -> dict[str, pd.Dat
     """Each fact's row, or no row where the file has none."""
     words = sheet.rows[sorted({0, *person_columns})].apply(simplify_cells)
     rows = {}
-    for fact, names in FACT_LABELS.items():
-        is_label = words.isin(set(map(simplify, names)))
+    for fact, label in FACT_LABELS.items():
+        is_label = words.apply(lambda cells, label=label: cells.str.fullmatch(label))
         # A student may be called Max, but then has an id or another name beside it.
         rows[fact] = words.index[
             is_label.any(axis=1) & (is_label | (words == ""))[person_columns].all(axis=1)
@@ -168,17 +174,20 @@ def _keep_students(sheet: Sheet, form: GradebookFormat, id_column: int) -> None:
     ids = sheet.rows[id_column]
     if ids.duplicated().any():
         first, second, *_ = ids.index[ids == ids[ids.duplicated()].iloc[0]]
-        raise StudpredError(f"{sheet.name}: rows {first} and {second} have the same student id. Keep one.")
+        raise StudpredError(
+            f"{sheet.name}: rows {first} and {second} have the same student id. Keep one, "
+            "or import a file that has a row for each mark as marks."
+        )
 
 
 def _drop_remarks(sheet: Sheet, id_column: int) -> None:
-    """A row with words for an id is no student if it has no name, and no numbers but the class's own figures."""
+    """A row with words for an id and no name is no student, unless it may be a login with marks of its own."""
     is_odd = sheet.find_odd_ids(id_column) & _read_names(sheet, id_column).isna()
     if not is_odd.any():
         return
     numbers = sheet.rows.drop(columns=id_column).apply(sheet.try_numbers)
     figures = numbers[~is_odd].agg(["mean", "median", "sum", "min", "max", "std", "count"])
-    is_remark = numbers[is_odd].isna().all(axis=1)
+    is_remark = numbers[is_odd].isna().all(axis=1) | sheet.rows[id_column][is_odd].str.contains(" ")
     # Someone with a login for an id may have the class's best marks, so a summary must stand below the class.
     is_below = is_odd[::-1].cummin()[::-1]
     for _, figure in figures.iterrows():

@@ -37,11 +37,12 @@ class GradebookFormat:
     student_headings: tuple[str, ...]
     list_assessments: Callable[[Sheet, dict[int, str]], list[Assessment]]
     id_prefix: str = ""
+    leading: tuple[str, ...] = ()  # the columns before the marks, which keep their places in any language
     has_own_ids: bool = False  # they last through a change of title
 
 
 MOODLE_HEADING = re.compile(
-    r"(?P<name>(?:(?P<category>[^:]+?) ?: )?(?P<title>.+?)) ?\((?P<display>[^()\d]+)\)"
+    r"(?P<name>(?:(?P<category>[^:]+?) ?: ?)?(?P<title>.+?)) ?\((?P<display>[^()\d]{2,})\)"
 )
 MOODLE_DISPLAYS = ("real", "percentage", "letter")
 MOODLE_ACTIVITY = r"assignment|quiz|forum|lesson|workshop|glossary|database|h5p|scorm package|external tool"
@@ -49,23 +50,54 @@ MOODLE_DOWNLOADED = "Last downloaded from this course"
 CANVAS_HEADING = re.compile(r"(?P<title>.+?) ?\((?P<id>\d+)\)")
 CANVAS_TOTAL = re.compile(r"\b(current|final|override) (score|points|grade)$", re.I)
 BLACKBOARD_HEADING = re.compile(
-    r"(?P<title>.+?) ?\[Total Pts: (?P<computed>up to )?(?P<max>[\d.,]+)(?P<display>[^]]*)\] ?\|(?P<id>\d+)",
+    r"(?P<title>.+?) ?\[[^]:]+: (?P<computed>[^]\d]+ )?(?P<max>[\d.,]+)(?P<display>[^]]*)\] ?\|(?P<id>\d+)",
     re.I,
 )
 BRIGHTSPACE_HEADING = re.compile(r"(?P<title>.+) Points Grade(?: ?<(?P<facts>.*)>)?", re.I)
 
-FULL_NAME_HEADINGS = ("full name", "student name", "name", "student")
-FIRST_NAME_HEADINGS = ("first name", "given name", "forename", "vorname", "prénom")
-LAST_NAME_HEADINGS = ("last name", "family name", "surname", "nachname", "nom de famille")
+FULL_NAME_HEADINGS = (
+    "full name",
+    "student name",
+    "name",
+    "student",
+    "vollständiger name",
+    "nombre completo",
+    "nom complet",
+)
+FIRST_NAME_HEADINGS = (
+    "first name",
+    "given name",
+    "forename",
+    "vorname",
+    "prénom",
+    "voornaam",
+    "nombre",
+    "nome",
+)
+LAST_NAME_HEADINGS = (
+    "last name",
+    "family name",
+    "surname",
+    "nachname",
+    "nom de famille",
+    "achternaam",
+    "apellidos",
+    "sobrenome",
+    "cognome",
+)
 # Words only spare the user a question. A total under any other name is found by its arithmetic.
-TOTAL_WORD = r"(sub)?total[es]?|totaal|\w*gesamt|\w*summe|toplam|razem|итог\w*|\w*(合計|总计|总分)"
+TOTAL_WORD = (
+    r"(sub)?total[est]?|\w*(totaal|gesamt|summe)|yhteensä|toplam|razem|celkem|итог\w*|\w*(合計|总计|总分)"
+)
 TOTAL = re.compile(
-    rf"(.* )?({TOTAL_WORD}|average|avg|mean|overall|sum|gpa|rank)( (scores?|marks?|points|grade|percent\w*))?"
+    rf"(.* )?({TOTAL_WORD}|average|avg|mean|moyenne|promedio|durchschnitt|overall|sum|gpa|rank)"
+    r"( (scores?|marks?|points|grade|percent\w*))?"
     r"|((final|current|course|module|weighted|letter) )*(score|mark|grade|points|results?|percent\w*|outcome)"
     r"( percent\w*)?|"
 )
 MAX_SCORE = re.compile(
-    r"[ ,]*[(\[]?(?:(?<!\d)/|out of|max\.?) ?(\d+(?:[.,]\d+)?)[)\]]?|[ (\[]+(\d+) ?(?:points|pts|marks)[)\]]?",
+    r"[ ,]*[(\[]?(?:(?<!\d)/|out of|max\.?|(?<=[(\[])(?:sur|von|sobre)) ?(\d+(?:[.,]\d+)?)[)\]]?"
+    r"|[ (\[]+(\d+) ?(?:points|pts|marks|punkte|puntos|pontos|p\.)[)\]]?",
     re.I,
 )
 WEIGHT = re.compile(r" ?[(\[](\d+(?:[.,]\d+)?) ?%[)\]]| (\d+(?:[.,]\d+)?)%")
@@ -86,7 +118,11 @@ def find_download_time(sheet: Sheet) -> int | None:
 
 def find_maximum(heading: str) -> float | None:
     if match := BLACKBOARD_HEADING.fullmatch(heading):
-        return 100 if "percent" in match["display"].lower() else _parse_number(match["max"])
+        return (
+            100
+            if re.search("(?i)percent|porcent|pourcent|pro[cz]ent", match["display"])
+            else _parse_number(match["max"])
+        )
     return _take_number(MAX_SCORE, heading)[1]
 
 
@@ -96,8 +132,9 @@ def list_words(title: str) -> str:
 
 def _is_moodle(sheet: Sheet) -> bool:
     matches = [match for match in map(MOODLE_HEADING.fullmatch, sheet.headings.values()) if match]
-    if any(match["display"].lower() in MOODLE_DISPLAYS for match in matches):
-        return sheet.find(MOODLE_DOWNLOADED, "ID number", "Email address") is not None
+    is_english = any(match["display"].lower() in MOODLE_DISPLAYS for match in matches)
+    if is_english and sheet.find("ID number", "Email address") is not None:
+        return True
     return bool(matches) and find_download_time(sheet) is not None
 
 
@@ -106,26 +143,29 @@ def _list_moodle(sheet: Sheet, headings: dict[int, str]) -> list[Assessment]:
     matches = {
         column: match for column, text in headings.items() if (match := MOODLE_HEADING.fullmatch(text))
     }
-    english = {
-        column: match for column, match in matches.items() if match["display"].lower() in MOODLE_DISPLAYS
-    }
+    download_column = find_download_time(sheet)
+    is_english = download_column in (None, sheet.find(MOODLE_DOWNLOADED))
+    if is_english:
+        matches = {
+            column: match for column, match in matches.items() if match["display"].lower() in MOODLE_DISPLAYS
+        }
     found: list[Assessment] = []
     shown: set[str] = set()
-    for column, match in (english or matches).items():
+    for column, match in matches.items():
         display, key, category = match["display"].lower(), simplify(match["name"]), match["category"]
         if not found or found[-1].assessment_id != key or display in shown:
-            item = Assessment(key, match["title"], column, category, is_listed=bool(english or category))
+            item = Assessment(key, match["title"], column, category, is_listed=bool(is_english or category))
             # A category's own name may hold a colon, and then looks like a kind of activity.
             item.is_activity = bool(re.fullmatch(MOODLE_ACTIVITY, (category or "").lower()))
-            total = r"\btotal$" if english or category else rf"\b({TOTAL_WORD})\b"
+            total = r"\btotal$" if is_english or category else rf"\b({TOTAL_WORD})\b"
             item.is_total = not item.is_activity and bool(re.search(total, item.title.casefold()))
             found.append(item)
             shown = set()
         shown.add(display)
         cells = sheet.rows[column]
-        if not english and cells.str.fullmatch(r"[\d.,]+ ?%").any():
+        if not is_english and cells.str.fullmatch(r"[\d.,]+ ?%").any():
             display = "percentage"
-        elif not english and "real" not in shown and cells.str.fullmatch(r"\d+[.,]\d+").any():
+        elif not is_english and "real" not in shown and cells.str.fullmatch(r"\d+[.,]\d+").any():
             display = "real"
         shown.add(display)
         if display == "percentage":
@@ -219,7 +259,13 @@ def _parse_number(text: str) -> float | None:
     return float(match[0]) if match else None
 
 
-MOODLE = GradebookFormat("Moodle gradebook", _is_moodle, ("ID number", *STUDENT_HEADINGS), _list_moodle)
+MOODLE = GradebookFormat(
+    "Moodle gradebook",
+    _is_moodle,
+    ("ID number", *STUDENT_HEADINGS),
+    _list_moodle,
+    leading=("First name", "Last name", "ID number", "Institution", "Department", "Email address"),
+)
 CANVAS = GradebookFormat(
     "Canvas gradebook",
     lambda sheet: sheet.find("SIS Login ID", "SIS User ID") is not None,
@@ -235,6 +281,7 @@ GRADEBOOK_FORMATS = (
         lambda sheet: any(map(BLACKBOARD_HEADING.fullmatch, sheet.headings.values())),
         ("Student ID", "Username"),
         _list_blackboard,
+        leading=("Last Name", "First Name", "Username", "Student ID", "Last Access", "Availability"),
         has_own_ids=True,
     ),
     GradebookFormat(

@@ -4,7 +4,7 @@ In a small class one quiz may equal the sum of two others by chance. So a match 
 that chance. Every distinct mark that a formula gives rightly adds some, and every formula tried takes some away.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -41,16 +41,59 @@ def rate_columns(
                 scores = scores.drop(columns=column)
 
 
+def may_be_total(marks: pd.Series, parts: pd.DataFrame, maximums: pd.Series, *, is_work: bool) -> bool:
+    """Whether `marks` fit the `parts`, nearest first, where too little is marked for a fit to prove anything.
+
+    Under the title of a piece of work only a sum counts, and only if the maximums add up too.
+    """
+    rows = marks.dropna().index[:MOST_ROWS]
+    if rows.empty or parts.empty:
+        return False
+    given, points, tops = (
+        marks[rows].to_numpy(),
+        parts.loc[rows].to_numpy(),
+        maximums[parts.columns].to_numpy(),
+    )
+    predictions, sums = _apply_formulas(points, tops)
+    rounding = _find_step(given) / 2 + 1e-9
+    fits = (abs(predictions - given[:, None]) <= rounding).all(axis=0)
+    if is_work:
+        return bool((fits & (sums == maximums[marks.name]) & (sums != tops[0])).any())
+    if fits.any():
+        return True
+    # Free weights fit so much that there must be another sign: a percentage, or one piece of several marked.
+    points = np.nan_to_num(points)
+    is_percentage = (
+        maximums[marks.name] == 100 and (given <= (100 * points / tops).max(axis=1) + rounding).all()
+    )
+    is_first_piece = points.any(axis=0).sum() == 1 < len(tops) and len(set(given)) > 1
+    return bool(
+        (is_percentage or is_first_piece)
+        and (abs(points @ _fit_weights(points, given) - given) <= 1.5 * rounding).all()
+    )
+
+
+def _fit_weights(points: np.ndarray, marks: np.ndarray) -> np.ndarray:
+    from scipy.optimize import nnls
+
+    return nnls(points, marks, maxiter=1000)[0]
+
+
+def _find_step(marks: np.ndarray) -> float:
+    """What the marks were rounded to."""
+    return next(
+        (step for step in (1, 0.5, 0.25, 0.1) if np.allclose(marks / step, (marks / step).round())), 0.04
+    )
+
+
 def _rate_column(scores: pd.DataFrame, maximums: pd.Series, column: int) -> float:
     rows = scores[scores[column].notna() & (scores > 0).any(axis=1)]
     rows = rows.iloc[:: 1 + len(rows) // MOST_ROWS]
     others = sorted(sorted(scores.columns.drop(column), key=lambda other: abs(other - column))[:MOST_PARTS])
-    marks, parts = rows[column].to_numpy(), rows[others].to_numpy()
+    marks, parts, tops = rows[column].to_numpy(), rows[others].to_numpy(), maximums[others].to_numpy()
     if not others or len(set(marks)) < 2:
         return 0
-    step = next(
-        (step for step in (1, 0.5, 0.25, 0.1) if np.allclose(marks / step, (marks / step).round())), 0.04
-    )
+    step = _find_step(marks)
     bits_a_mark = np.clip(np.log2(2 * marks.std() / step), 0, MOST_BITS_A_MARK)
 
     def rate(predictions: np.ndarray, fitted: int) -> np.ndarray:
@@ -62,44 +105,37 @@ def _rate_column(scores: pd.DataFrame, maximums: pd.Series, column: int) -> floa
             bits[formula] = max(distinct - fitted - (~is_right[:, formula]).sum(), 0) * bits_a_mark
         return bits
 
+    # A single column explains only a later one.
+    earlier = parts[:, np.array(others) < column]
+    runs = [_apply_formulas(parts[:, start:], tops[start:], shortest=2) for start in range(len(others))]
+    predictions = np.nan_to_num(np.hstack([earlier, *(values for values, _ in runs)]))
+    sums = np.concatenate([np.full(earlier.shape[1], np.nan), *(sums for _, sums in runs)])
     with np.errstate(invalid="ignore", divide="ignore"):
-        formulas = list(
-            _list_formulas(parts, maximums[others].to_numpy(), sum(other < column for other in others))
-        )
-        predictions = np.nan_to_num(np.hstack([values for values, _ in formulas]), posinf=0)
-        exact = rate(predictions, 0)
-        scaled = rate(predictions * marks.sum() / predictions.sum(axis=0), 1)
-    adds_up = np.isclose(np.concatenate([totals for _, totals in formulas]), maximums[column])
+        exact, scaled = rate(predictions, 0), rate(predictions * marks.sum() / predictions.sum(axis=0), 1)
+    adds_up = np.isclose(sums, maximums[column])
     best = max((exact + MAXIMUMS_ADD_UP_BITS * (adds_up & (exact > 0))).max(initial=0), scaled.max(initial=0))
     best -= np.log2(1 + len(exact))
 
-    from scipy.optimize import nnls
-
     # Any weights, on any of the columns.
-    weights, _ = nnls(np.nan_to_num(parts), marks, maxiter=1000)
+    weights = _fit_weights(np.nan_to_num(parts), marks)
     if (used := (weights > 0).sum()) > 1 and np.sort(weights)[-2] > 0.01:
         weighted = rate((np.nan_to_num(parts) @ weights)[:, None], used + 1)[0]
         best = max(best, weighted - len(others))
     return float(best)
 
 
-def _list_formulas(
-    parts: np.ndarray, maximums: np.ndarray, before: int
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """What the usual formulas give for each run of neighbouring columns, and the maximum where it is a sum.
-
-    A single column explains only a later one: the first `before` of them.
-    """
-    yield parts[:, :before], np.full(before, np.nan)
-    for start in range(parts.shape[1]):
-        run, tops = parts[:, start:], maximums[start:]
-        is_marked, points = ~np.isnan(run), np.nan_to_num(run)
-        sums, counts = points.cumsum(axis=1), is_marked.cumsum(axis=1)
-        yield sums[:, 1:], tops.cumsum()[1:]
-        for values in (
+def _apply_formulas(parts: np.ndarray, tops: np.ndarray, shortest: int = 1) -> tuple[np.ndarray, np.ndarray]:
+    """What the usual formulas give for the first part, the first two, and so on; and the maximum of each sum."""
+    is_marked, points = ~np.isnan(parts), np.nan_to_num(parts)
+    sums, counts = points.cumsum(axis=1), is_marked.cumsum(axis=1)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        formulas = (
+            sums,
             sums / counts,
             100 * sums / (is_marked * tops).cumsum(axis=1),
             100 * (points / tops).cumsum(axis=1) / counts,
             sums - np.minimum.accumulate(points, axis=1),  # without the lowest
-        ):
-            yield values[:, 1:], np.full(len(tops) - 1, np.nan)
+        )
+    predictions = np.nan_to_num(np.hstack([values[:, shortest - 1 :] for values in formulas]), posinf=0)
+    maximums = tops.cumsum()[shortest - 1 :]
+    return predictions, np.pad(maximums, (0, predictions.shape[1] - len(maximums)), constant_values=np.nan)
