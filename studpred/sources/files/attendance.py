@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from studpred.errors import StudpredError
+from studpred.sources.files.dates import translate_months
 from studpred.sources.files.grid import simplify
 from studpred.sources.files.options import Held
 from studpred.sources.files.sheet import MISSING, Sheet
@@ -14,51 +15,34 @@ NONE = "none"  # the register was not taken, or the student was not expected
 CODES = {
     "present": ("p", "present", "attended", "here", "yes", "y", "1", "1.0", "true", "/", "\\", "✓", "✔"),
     "late": ("l", "late", "t", "tardy"),
-    "absent": (
-        "a",
-        "abs",
-        "absent",
-        "no",
-        "n",
-        "0",
-        "0.0",
-        "false",
-        "unexcused",
-        "unauthorised absence",
-        "✗",
-    ),
-    "excused": (
-        "e",
-        "ex",
-        "exc",
-        "excused",
-        "excused absence",
-        "authorised",
-        "authorised absence",
-        "sick",
-        "ill",
-    ),
+    "absent": ("a", "abs", "absent", "no", "n", "0", "0.0", "false", "unexcused", "unauthorised absence", "✗"),
+    "excused": ("e", "ex", "exc", "excused", "excused absence", "authorised", "authorised absence", "sick", "ill"),
     NONE: (*MISSING, "cancelled", "holiday", "←", "→"),
-}
+}  # fmt: skip
 # Moodle writes "P (2/2)", with the points that the status earns, and says when someone was not enrolled.
 MOODLE_STATUS = r"^(.+?) \(([\d.,]+)/([\d.,]+)\)$"
 MOODLE_NOT_ENROLLED = r"(?i)(user )?enrol"
 MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 HEADING_DATE = re.compile(
     rf"(?<![\d.])(\d{{1,4}}[-/.]\d\d?[-/.]\d{{2,4}}|{MONTH} \d\d?(?:st|nd|rd|th)?(?:,? \d{{4}})?(?![\d:.])"
-    rf"|\d\d?(?:st|nd|rd|th)?[-. ]+{MONTH}(?:,? \d{{4}}|-\d{{4}}|-\d\d)?|^4\d{{4}}$|^5\d{{4}}$)",
+    rf"|\d\d?(?:st|nd|rd|th)?[-. ]+{MONTH}(?:,? \d{{4}}|-\d{{4}}|-\d\d)?|^[45]\d{{4}}$"
+    r"|\d\d?/\d\d?(?![\d/])|\d\d?\.\d\d?\.(?!\d))",
     re.IGNORECASE,
 )
 HEADING_TIME = re.compile(r"(?<![\d:])(?!00:00)\d\d?[:.]\d\d(?: ?[ap]m)?", re.IGNORECASE)
 
 
 def is_moodle_register(sheet: Sheet) -> bool:
-    return sheet.find("Taken sessions") is not None
+    cells = pd.Series(sheet.rows.head(3).to_numpy().ravel(), dtype="str")
+    return (
+        sheet.find("Taken sessions") is not None or cells.str.fullmatch(r"\pL\pL? \([0-4]/[1-4]\)").sum() > 1
+    )
 
 
 def read_register(sheet: Sheet, columns: list[int], held: Held) -> pd.DataFrame:
     """A row for each mark in the columns that are headed by a date, under the number of its row in the file."""
-    matches = {column: match for column in columns if (match := HEADING_DATE.search(sheet.headings[column]))}
+    headings = {column: translate_months(sheet.headings[column]) for column in columns}
+    matches = {column: match for column in columns if (match := HEADING_DATE.search(headings[column]))}
     sessions = pd.DataFrame(
         [
             (match[1], "".join(HEADING_TIME.findall(match.string[match.end() :])[:1]))
@@ -78,7 +62,9 @@ def read_register(sheet: Sheet, columns: list[int], held: Held) -> pd.DataFrame:
         )
     for column in sorted({*columns} - {*matches}):
         cells = sheet.rows[column].str.lower()
-        if cells.isin(["p", "present"]).any() or re.search(r"\d[-/.]\d", sheet.headings[column]):
+        if cells.str.fullmatch(rf"p|present|{MOODLE_STATUS}").any() or re.search(
+            r"\d[-/.]\d", sheet.headings[column]
+        ):
             sheet.reading.require(
                 f"Head the column {sheet.headings[column]!r} with its whole date, or --ignore it."
             )

@@ -1,5 +1,6 @@
 """A file with a row for each row of a dataset, under that dataset's column names."""
 
+import re
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
@@ -11,7 +12,7 @@ from studpred.ingest.datasets import DATASETS, EVENT_COUNT, PERCENTAGE, STUDENT
 from studpred.ingest.description import EVENT_ID, Column, Kind
 from studpred.settings import Settings
 from studpred.sources.files import attendance, moodle_log
-from studpred.sources.files.dates import CLOCK
+from studpred.sources.files.dates import spell_clock
 from studpred.sources.files.grid import simplify
 from studpred.sources.files.ids import restore_zeros
 from studpred.sources.files.marks import read_marks, refuse_unknown_marks
@@ -26,7 +27,7 @@ OTHER_HEADINGS: Headings = {
     "full_name": ("name", "student name"),
     "email": ("email address",),
     "programme": ("program",),
-    "occurred_at": ("timestamp", "date and time", "datetime", "date", "time"),
+    "occurred_at": ("timestamp", "date and time", "datetime", "date", "day", "time"),
 }
 ROLES = ("staff", "adviser", "advisor", "tutor", "lecturer")
 OWN_HEADINGS: Mapping[str, Headings] = {
@@ -46,6 +47,7 @@ OWN_HEADINGS: Mapping[str, Headings] = {
         "email": (*(f"{role} email" for role in ROLES), "email", "email address"),
     },
 }
+CLOCK_HEADING = r"(entry|swipe|event|access)?(time|hour)(ofday|in)?|(uhr)?zeit|hora|heure|ora|tijd"
 FLAGS = {**dict.fromkeys(["yes", "y", "true", "x", "✓"], "1"), **dict.fromkeys(["no", "n", "false"], "0")}
 
 
@@ -87,11 +89,7 @@ def _read_rows(
 ) -> tuple[pd.DataFrame, set[int]]:
     """The rows, and the file's columns that went into them. A wide file has a column for each date or signal."""
     if "student_id" in positions and (name == "students" or len(sheet.headings) > 1):
-        is_odd = sheet.find_odd_ids(positions["student_id"])
-        # An id alone on its row may be a login, but not one with a space in it.
-        rows = sheet.rows[is_odd]
-        is_alone = (rows != "").sum(axis=1) == 1
-        sheet.drop(is_alone & rows[positions["student_id"]].str.contains(" "), "a remark")
+        _drop_remarks(sheet, positions["student_id"])
     spare = [column for column in sheet.headings if column not in positions.values()]
     used = set(positions.values())
     special: pd.DataFrame | None = None
@@ -116,6 +114,17 @@ def _read_rows(
         used |= set(special.pop("column"))
         frame = frame.join(special, how="inner")
     return (_split_duties(frame) if name == "staff" else frame), used
+
+
+def _drop_remarks(sheet: Sheet, id_column: int) -> None:
+    """Words alone on a row. One word may be a login, unless it ends a table whose other rows are filled in."""
+    is_alone = (sheet.rows != "").sum(axis=1) == 1
+    if is_alone.any():
+        is_last = (is_alone.sum() == 1) & (sheet.rows.index == sheet.rows.index[-1])
+        is_remark = (
+            is_alone & sheet.find_odd_ids(id_column) & (sheet.rows[id_column].str.contains(" ") | is_last)
+        )
+        sheet.drop(is_remark, "a remark")
 
 
 def describe_frame(frame: pd.DataFrame) -> list[str]:
@@ -159,7 +168,7 @@ def _find_columns(sheet: Sheet, dataset: str, headings: Headings) -> dict[str, i
     sheet.check_column_names(headings)
     if dataset == "attendance" and attendance.is_moodle_register(sheet):
         # Its "Student ID" is Moodle's own number for the account.
-        headings = {"student_id": ["ID number"]}
+        headings = {"student_id": ["ID number", *(text for text in STUDENT_HEADINGS if text != "student id")]}
     found = {name: sheet.choose(name, *texts) for name, texts in headings.items()}
     return {name: position for name, position in found.items() if position is not None}
 
@@ -223,17 +232,19 @@ def _join_clock(sheet: Sheet, day_column: int, spare: list[int]) -> set[int]:
     # A workbook's dates may come with a midnight of their own.
     if days.str.contains(r"[1-9]0?:|:0?[1-9]").any():
         return set()
-    clocks = [column for column in spare if sheet.rows[column].head(100).str.fullmatch(CLOCK).mean() > 0.5]
-    clocks = [column for column in spare if simplify(sheet.headings[column]) == "time"] or clocks
+    clocks = [
+        column for column in spare if re.fullmatch(CLOCK_HEADING, simplify(sheet.headings[column]))
+    ] or [column for column in spare if sheet.rows[column].head(100).str.match(r"\d\d?:\d\d").mean() > 0.5]
     if len(clocks) > 1:
         names = " or ".join(repr(sheet.headings[column]) for column in clocks)
         sheet.reading.require(f"Is the time in {names}? Leave out the other with --ignore.")
     for column in clocks[:1]:
         cells = sheet.rows[column]
-        if (is_wrong := ~cells.str.fullmatch(CLOCK) & (cells != "")).any():
+        times = cells.map({text: spell_clock(text) for text in cells.unique()}).astype("str")
+        if (is_wrong := times.isna() & (cells != "")).any():
             sheet.refuse(cells, is_wrong, "is not a time. Write it as HH:MM, or --ignore the column.")
         days = days.str.replace(r"[ T]0?0:00(:00)?$", "", regex=True)
-        sheet.rows[day_column] = days.mask(days != "", (days + " " + cells).str.strip())
+        sheet.rows[day_column] = days.mask(days != "", (days + " " + times.fillna("")).str.strip())
     return set(clocks)
 
 

@@ -15,7 +15,7 @@ from studpred.settings.survey import Survey
 from studpred.sources.files.grid import simplify
 from studpred.sources.files.ids import restore_zeros
 from studpred.sources.files.options import Held, Options, Reading, count_of
-from studpred.sources.files.sheet import MISSING, Sheet
+from studpred.sources.files.sheet import MISSING, STUDENT_HEADINGS, Sheet
 from studpred.sources.files.survey_formats import (
     LIMESURVEY,
     NOT_REAL_STATUS,
@@ -24,12 +24,14 @@ from studpred.sources.files.survey_formats import (
     SurveyFormat,
 )
 
-OFFERING_HEADINGS = {"term": ("term code", "term"), "course": ("course code", "course")}
 # Qualtrics writes -99 for a question that was seen and passed over.
 UNANSWERED = [*MISSING, "-99", "-99.0"]
-# Such as "5 - Agree", "(5) Agree" or "Agree (5)".
-NUMBERED_LABEL = r"\(?(-?\d\d?) ?[-–=:.()]? ?([^\W\d].*)|([^\W\d]\D*)\((-?\d\d?)\)"
-TIMESTAMP = r".*\d+[-/. ]+\w+[-/. ,]+\d+.*\d:\d\d.*"
+# Such as "5 - Agree", "(5) Agree", "Agree (5)" or LimeSurvey's "Agree [A5]".
+NUMBERED_LABEL = (
+    r"[(\[]?(-?\d\d?) ?[-–=:.()\]]? ?([^\W\d].*)|([^\W\d]\D*?) ?[-–=:(\[] ?(?:(-?\d\d?)|[A-Z]+\d+)[)\]]?"
+)
+TIMESTAMP = r".*\d[-/.年 ]\D{0,20}\d.*\D\d\d?[:.]\d\d.*"
+ASKS_FOR_ID = r"(?i)\bstudent (id|number|no)\b|matri(kel|culation)"
 SCALE_WORDS = "agree|satisf|likely|never|always|often|poor|excellent|not at all"
 
 
@@ -39,22 +41,11 @@ def read_survey(path: Path, options: Options, settings: Settings, held: Held) ->
     sheet = Sheet(
         path, [*known, *survey.item_codes, *survey.questions.values()], options, settings.campus.time_zone
     )
-    sheet.check_column_names(["student_id", "response_id", "submitted_date", "term_code", "course_code"])
+    if _is_translated_limesurvey(sheet):
+        sheet.translate(["Response ID", "Date submitted", "Last page", "Start language"])
     form = next(form for form in SURVEY_FORMATS if not form.markers or sheet.find(*form.markers) is not None)
     questions, zone = _take_qualtrics_rows(sheet) if form is QUALTRICS else ({}, None)
-    columns = {
-        "response_id": sheet.choose("response_id", *form.response_headings),
-        "student_id": sheet.choose("student_id", *form.student_headings),
-        "submitted_date": sheet.choose("submitted_date", *form.date_headings),
-        **{
-            f"{name}_code": sheet.choose(f"{name}_code", *headings)
-            for name, headings in OFFERING_HEADINGS.items()
-        },
-    }
-    if columns["submitted_date"] is None:
-        columns["submitted_date"] = _find_timestamps(sheet)
-    elif form is LIMESURVEY and (is_open := sheet.rows[columns["submitted_date"]] == "").any():
-        sheet.drop(is_open, "never submitted")
+    columns = _find_columns(sheet, form, questions)
     reserved = set(map(simplify, _list_headings(form)))
     others = [
         column
@@ -132,6 +123,42 @@ def _list_headings(form: SurveyFormat) -> list[str]:
     ]
 
 
+def _is_translated_limesurvey(sheet: Sheet) -> bool:
+    """In any language it begins with a number, a time, a page and a language's code."""
+    patterns = (r"\d+", f"({TIMESTAMP})?", r"-?\d*", r"[a-z]{2}(-\w+)*")
+    return (
+        sheet.rows.shape[1] > 4
+        and sheet.find(*LIMESURVEY.markers, *STUDENT_HEADINGS) not in range(4)
+        and all(sheet.rows[column].str.fullmatch(pattern).all() for column, pattern in enumerate(patterns))
+    )
+
+
+def _find_columns(sheet: Sheet, form: SurveyFormat, questions: Mapping[int, str]) -> dict[str, int | None]:
+    headings = {
+        "response_id": form.response_headings,
+        "student_id": form.student_headings,
+        "submitted_date": form.date_headings,
+        "term_code": ("term code", "term"),
+        "course_code": ("course code", "course"),
+    }
+    sheet.check_column_names(headings)
+    columns = {name: sheet.choose(name, *texts) for name, texts in headings.items()}
+    if columns["student_id"] is None or (sheet.rows[columns["student_id"]] == "").all():
+        for column, heading in sheet.headings.items():
+            # A rating of the student ID card has few different answers, and short ones or words.
+            is_id = sheet.rows[column].str.fullmatch(r"\S*\d\S+|\S+\d").mean() > 0.5
+            if re.search(ASKS_FOR_ID, questions.get(column, heading)) and is_id:
+                columns["student_id"] = column
+    if (column := columns["submitted_date"]) is None:
+        columns["submitted_date"] = _find_timestamps(sheet)
+    elif form is LIMESURVEY:
+        sheet.drop(sheet.rows[column] == "", "never submitted")
+        # It writes this for every response where the survey keeps no dates.
+        if sheet.rows[column].str.contains("1980").all():
+            columns["submitted_date"] = None
+    return columns
+
+
 def _find_timestamps(sheet: Sheet) -> int | None:
     """Under a heading in any language. Where a start comes before it, the end of the response is next."""
     timed = [column for column in sheet.headings if sheet.rows[column].str.fullmatch(TIMESTAMP).mean() > 0.5]
@@ -163,9 +190,16 @@ def _match_items(
     spellings = {
         column: _list_spellings(questions.get(column) or sheet.headings[column]) for column in columns
     }
+    # LimeSurvey heads a grid's item as `G1[code]`.
+    codes = {
+        column: [
+            *map(simplify, (sheet.headings[column], *re.findall(r"^\w+\[(\w+)\]$", sheet.headings[column])))
+        ]
+        for column in columns
+    }
     items: dict[str, int] = {}
     for code in survey.item_codes:
-        named = [column for column in columns if simplify(sheet.headings[column]) == simplify(code)]
+        named = [column for column in columns if simplify(code) in codes[column]]
         found = []
         if code in wordings:
             whole = _list_spellings(wordings[code])[0]
