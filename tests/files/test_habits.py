@@ -17,6 +17,7 @@ GRADEBOOKS = {
     "Aino,Koski,s1,,,a@example.org,19.00,76.00 %,19.00,1760961600",
     "Spanish Blackboard": "Apellidos,Nombre,Usuario,ID de alumno,Último acceso,Disponibilidad,"
     "Suma [Puntos totales: hasta 25 Puntuación] |1,Poster [Puntos totales: 25 Puntuación] |2\nRuiz,Ana,ar,s1,,Sí,19,19",
+    "Brightspace, retyped": "OrgDefinedId,Poster Points Grade <Numeric Max Points:25>\n#s1,19",
     "French sheet": "N° étudiant;Nom complet;Poster (sur 25);Moyenne\ns1;Léa Roux;19;15,2",
     "German sheet": "Matr.-Nr.;Poster (25 Punkte);Durchschnitt\ns1;19;19",
     "a row of maximums": "SID,Poster\nFull marks,25\ns1,19",

@@ -53,7 +53,9 @@ def save_workbook(path, **sheets):
     dates=st.sampled_from(["%F", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d-%b-%y", "%B %d, %Y", "%Y%m%d"]),
     spell=st.sampled_from([str, str.upper, lambda name: f" {name.replace('_', ' ').title()} "]),
     above=st.sampled_from([[], [["Results, summer"], []], [["Exported", "by the registry"]]]),
-    below=st.sampled_from([[], [[], [""] * 6], [["Total", "", "", "", "62", ""]], [["Printed in July"]]]),
+    below=st.sampled_from(
+        [[], [[], [""] * 6], [["-"] * 6], [["Total", "", "", "", "62", ""]], [["Printed in July"]]]
+    ),
     order=st.permutations(range(6)).map(lambda order: sorted(order, key=lambda column: column != 0)),
 )
 def test_any_way_of_saving_gives_the_same_rows(
@@ -81,6 +83,7 @@ def test_valid_utf8_is_never_taken_for_another_encoding(read, name):
         ("Michał Zając".encode("cp1250"), None, "Michał Zając"),
         ("Jiří Dvořák".encode("cp1250"), None, "Jiří Dvořák"),
         ("Renée Lefèvre".encode("cp1252"), None, "Renée Lefèvre"),
+        ("Ada\u00a0Okafor".encode(), None, "Ada Okafor"),
         ("王芳".encode("gb18030"), "gb18030", "王芳"),
     ],
 )
@@ -189,7 +192,7 @@ def test_times_become_campus_local(read, settings, spelling, options, expected):
     assert reading.frames["loans"]["occurred_at"][0] == datetime.fromisoformat(expected)
 
 
-@pytest.mark.parametrize("cells", [['="007"', "NA"], ["'007", " NA "]])
+@pytest.mark.parametrize("cells", [['="007"', "NA"], ["'007", " NA "], ["\uff10\uff107", "\uff2eA"]])
 def test_ids_stay_text(read, cells):
     reading = read("students", "\n".join(["student_id", *cells]))
     assert reading.frames["students"]["student_id"].tolist() == ["007", "NA"]
@@ -207,6 +210,8 @@ def test_ids_that_were_saved_as_numbers_lose_their_decimal(read):
     [
         ("students", "", "is empty"),
         ("students", "student_id,name\n", "no rows below its header"),
+        ("gradebook", "Student ID,Essay /40\n", "no rows below its header"),
+        ("students", "student_id,name\n1,Ann\n#N/A,Bo\n", "Row 3.*a spreadsheet's error"),
         ("students", "login,name\nab,Ann\n", "no column student_id.*--column student_id="),
         ("students", "student_id,Student ID\n1,2\n", "2 columns headed"),
         ("students", "student_id\n1.23457E+11\n", "Row 2.*rounded by a spreadsheet"),

@@ -10,37 +10,14 @@ from studpred.errors import StudpredError
 from studpred.settings import Settings
 from studpred.sources.files import totals
 from studpred.sources.files.attendance import HEADING_DATE
-from studpred.sources.files.gradebook_formats import Assessment, GradebookFormat, list_words
+from studpred.sources.files.gradebook_formats import Assessment, GradebookFormat
 from studpred.sources.files.grid import simplify
-from studpred.sources.files.marks import find_grade_scores, read_marks, refuse_unknown_marks
+from studpred.sources.files.marks import read_assessment_marks, refuse_unknown_marks
 from studpred.sources.files.matching import match_renamed, match_titles
 from studpred.sources.files.options import Held, HeldAssessment
 from studpred.sources.files.sheet import Sheet
+from studpred.sources.files.vocabulary import ABOUT_WORK, LONE_MARK, MAXIMUM, PERSONAL, WORK, list_words
 
-# Columns about the student, which often hold numbers but are not marks.
-PERSONAL = re.compile(
-    r"(#|(row|s|sl|serial)? ?(no|nr|number)|index|unnamed \d+|age|gender|sex|ethnicity|disability|dob|date of birth"
-    r"|(birth )?year( of \w+)?|level|(lab |tutorial |seminar )?(group|section)|class|cohort|team|room|seat|credits?"
-    r"|attempts?|term|semester|course( code)?|(tele)?phone( number)?|mobile|(post|zip) ?code|.*\bid|.*\bdate"
-    r"|username|comments?|notes|absences|days late)"
-)
-# Titles that a bare --out-of can be taken to mean.
-WORK = re.compile(
-    r"\b(quiz|test|exam(en|ination)?|midterm|final|essay|assignment|assessment|homework|coursework|lab|practical"
-    r"|project|report|presentation|portfolio|paper|viva|oral|exercise|problem set|participation|task|hw|cw"
-    r"|klausur|aufgabe|blatt|devoir|tarea|prova|[aqt](?=\d))(s|zes)?(\b|\d)"
-)
-# What a sheet says about a piece of work, other than its mark.
-ABOUT_WORK = re.compile(
-    r"\b(attempts?|late(ness)?|penalty|days|minutes|mins|hours|time|duration|words?|count|rank|group|room|seat"
-    r"|weight(ing)?|version|extension|similarity|attendance|progress|completion|submitted"
-    r"|no|number|code|cent(re|er))\b"
-)
-LONE_MARK = re.compile(
-    r"(mark|grade|score|points|note|nota|punkte|bewertung|calificación|cijfer|voto|ocena)( percent)?"
-)
-MAXIMUM = re.compile(r"\b(m[aá]x(im\w*)?|possible|out of|bestwertung|höchst\w*)\b")
-OUT_OF = " ?(?:/|out of) ?"
 LARGEST_MARK = 10_000  # above it are times, dates and phone numbers
 
 
@@ -69,7 +46,7 @@ def read_assessments(
             for stated in sheet.try_numbers(facts[fact][candidate.column]).dropna():
                 setattr(candidate, fact, stated)
         candidate.is_listed |= (facts["due_date"][candidate.column] != "").any()
-    marked = [candidate for candidate in candidates if _read_column(sheet, candidate, settings)]
+    marked = [candidate for candidate in candidates if _holds_marks(sheet, candidate, settings)]
     marked = _take_maximum_columns(marked)
     kept = _drop_computed(sheet, _drop_named_totals(sheet, marked))
     if not form.has_own_ids:
@@ -80,27 +57,30 @@ def read_assessments(
 
     taken = {old.assessment_id for old in held.assessments}
     for assessment in kept:
-        old = assessment.held
-        while not old and assessment.assessment_id in taken:
+        while not assessment.held and assessment.assessment_id in taken:
             assessment.assessment_id += "+"
-        assessment.assessment_id = old.assessment_id if old else assessment.assessment_id
+        assessment.assessment_id = (assessment.held or assessment).assessment_id
         assessment.max_score = given_maximums.get(assessment) or assessment.max_score
-        # A bare --out-of is for what is new, or corrects what this very file was given before.
-        default = sheet.options.out_of.get("")
-        if old and not (default and old.is_from_this_file):
-            default = old.max_score
-        assessment.max_score = assessment.max_score or default
-        if old and assessment.max_score != old.max_score and _is_of_others(old, ids):
-            heading = sheet.headings[assessment.column]
-            sheet.reading.require(
-                f"Other students' marks for {old.title} are out of {old.max_score:g}, not {assessment.max_score:g}. "
-                f'Give this section\'s work a title of its own, as in --assessment "{old.title} B={heading}".'
-            )
+        _settle_maximum(sheet, assessment, ids)
         refuse_unknown_marks(sheet, sheet.rows[assessment.column], assessment.marks)
         sheet.question_fractions(
             assessment.marks["score"].rename(assessment.column), assessment.max_score or 0
         )
     return kept
+
+
+def _settle_maximum(sheet: Sheet, assessment: Assessment, ids: pd.Series) -> None:
+    """A bare --out-of is for what is new, or corrects what this very file was given before."""
+    old, default = assessment.held, sheet.options.out_of.get("")
+    if old and not (default and old.is_from_this_file):
+        default = old.max_score
+    assessment.max_score = assessment.max_score or default
+    if old and assessment.max_score != old.max_score and _is_of_others(old, ids):
+        heading = sheet.headings[assessment.column]
+        sheet.reading.require(
+            f"Other students' marks for {old.title} are out of {old.max_score:g}, not {assessment.max_score:g}. "
+            f'Give this section\'s work a title of its own, as in --assessment "{old.title} B={heading}".'
+        )
 
 
 def _is_of_others(old: HeldAssessment, ids: pd.Series) -> bool:
@@ -151,44 +131,14 @@ def _number_twins(candidates: list[Assessment]) -> None:
             candidate.title += f" (no. {number})"
 
 
-def _is_stated(candidate: Assessment) -> bool:
-    return candidate.is_listed or candidate.max_score is not None or candidate.weight is not None
-
-
-def _read_column(sheet: Sheet, assessment: Assessment, settings: Settings) -> bool:
-    """Fills in its marks. False for a column of other things."""
+def _holds_marks(sheet: Sheet, assessment: Assessment, settings: Settings) -> bool:
+    """Reads them too."""
     cells = sheet.rows[assessment.column]
     is_expected = assessment.is_named or bool(assessment.held)
-    if not (is_expected or _is_stated(assessment)) and PERSONAL.fullmatch(list_words(assessment.title)):
+    if not (is_expected or assessment.is_stated) and PERSONAL.fullmatch(list_words(assessment.title)):
         return False
     is_expected |= assessment.max_score is not None
-    # Such as 17/20. With several maximums these are dates, or something else that is not a mark.
-    ratios = cells[cells.str.fullmatch(rf"[\d.,]+{OUT_OF}\d+")]
-    maximums = ratios.str.replace(f".*{OUT_OF}", "", regex=True).unique()
-    if len(maximums) == 1:
-        assessment.max_score = float(maximums[0])
-        cells = cells.str.replace(f"{OUT_OF}{maximums[0]}$", "", regex=True)
-    marks = read_marks(sheet, cells)
-    if assessment.percentage_column not in (None, assessment.column):
-        percentages = sheet.try_numbers(sheet.rows[assessment.percentage_column])
-        if marks["status"].isna().sum() > marks["score"].count():  # the words of a scale
-            cells = sheet.rows[assessment.percentage_column]
-            marks = read_marks(sheet, cells)
-        elif (percentages := percentages[marks["score"].notna()]).max() > 0:
-            best = percentages.idxmax()
-            assessment.max_score = float(f"{100 * marks['score'][best] / percentages[best]:.3g}")
-    is_percentage = cells[marks["score"] > 0].str.endswith("%")
-    if is_percentage.any():
-        if not is_percentage.all() and assessment.max_score not in (None, 100):
-            sheet.refuse(cells, is_percentage, "is a percentage among points. Write all of them in one way.")
-        assessment.max_score = 100
-    letters = find_grade_scores(cells[marks["score"].isna()], settings.grading).reindex(cells.index)
-    if letters.count() > marks["score"].count():
-        assessment.max_score = assessment.max_score or 100
-        marks["score"] = marks["score"].fillna(letters * assessment.max_score / 100)
-        marks["status"] = marks["status"].mask(letters.notna(), "marked")
-    assessment.marks = marks
-
+    assessment.marks = marks = read_assessment_marks(sheet, assessment, settings.grading)
     words, numbers = marks["status"].isna().sum(), marks["score"].count()
     if assessment.is_named:
         return True
@@ -209,7 +159,7 @@ def _take_maximum_columns(marked: list[Assessment]) -> list[Assessment]:
     kept: list[Assessment] = []
     for candidate in marked:
         scores = candidate.marks["score"]
-        is_free = not (_is_stated(candidate) or candidate.is_named or candidate.held)
+        is_free = not (candidate.is_stated or candidate.is_named or candidate.held)
         if not (is_free and scores.nunique() == 1 and MAXIMUM.search(list_words(candidate.title))):
             kept.append(candidate)
         elif kept and kept[-1].column == candidate.column - 1:
@@ -222,7 +172,7 @@ def _drop_named_totals(sheet: Sheet, marked: list[Assessment]) -> list[Assessmen
     kept = [one for one in marked if not one.is_total or one.is_named]
     lone = next((one for one in marked if LONE_MARK.fullmatch(list_words(one.title))), None)
     work = _find_work(kept)
-    rivals = [one for one in kept if one is not lone and (_is_stated(one) or one in work or one.held)]
+    rivals = [one for one in kept if one is not lone and (one.is_stated or one in work or one.held)]
     if lone and not rivals:
         if not lone.held:
             lone.title = Path(sheet.name.removesuffix(".gz")).stem
@@ -248,15 +198,16 @@ def _drop_computed(sheet: Sheet, marked: list[Assessment]) -> list[Assessment]:
             is_copy = any(scores[one.column].equals(scores[other.column]) for other in kept)
             is_after_unknown = marked[0] in kept and marked[0] in suspects and marked[0] not in work
             return bool(one.held) or (one in work and (is_copy or is_after_unknown))
-        parts = [other.column for other in kept if other.column < one.column][::-1]
+        if one.held:
+            return False
+        if bits.get(one.column, 0) >= totals.DOUBTFUL_BITS:
+            return True
+        # Its parts would be the work before it, nearest first; or all the work, if it leads a lecturer's sheet.
+        parts = [other.column for other in reversed(kept) if other.column < one.column]
         if not parts and not one.is_listed:
-            parts = [other.column for other in marked if other is not one and other in work]
-        return not one.held and (
-            bits.get(one.column, 0) >= totals.DOUBTFUL_BITS
-            or (
-                one.weight is None
-                and totals.may_be_total(scores[one.column], scores[parts], maximums, is_work=one in work)
-            )
+            parts = [other.column for other in work if other is not one]
+        return one.weight is None and totals.may_be_total(
+            scores[one.column], scores[parts], maximums, is_work=one in work
         )
 
     doubtful = [one for one in suspects if is_doubtful(one)]
@@ -290,7 +241,7 @@ def _question_unknown(sheet: Sheet, kept: list[Assessment]) -> None:
             and not (one.is_listed or one.weight)
             and ABOUT_WORK.search(list_words(one.title))
         )
-        if not (one.is_named or one.held or one in work or (_is_stated(one) and not is_share)):
+        if not (one.is_named or one.held or one in work or (one.is_stated and not is_share)):
             unknown.append(one)
     _ask(sheet, unknown, "hold numbers, but nothing shows that they are marks")
 

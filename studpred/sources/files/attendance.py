@@ -10,6 +10,7 @@ from studpred.sources.files.dates import translate_months
 from studpred.sources.files.grid import simplify
 from studpred.sources.files.options import Held
 from studpred.sources.files.sheet import MISSING, Sheet
+from studpred.sources.files.vocabulary import STUDENT_HEADINGS
 
 NONE = "none"  # the register was not taken, or the student was not expected
 CODES = {
@@ -22,6 +23,8 @@ CODES = {
 # Moodle writes "P (2/2)", with the points that the status earns, and says when someone was not enrolled.
 MOODLE_STATUS = r"^(.+?) \(([\d.,]+)/([\d.,]+)\)$"
 MOODLE_NOT_ENROLLED = r"(?i)(user )?enrol"
+# Its "Student ID" is Moodle's own number for the account.
+MOODLE_ID_HEADINGS = ("ID number", *(text for text in STUDENT_HEADINGS if text != "student id"))
 MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 HEADING_DATE = re.compile(
     rf"(?<![\d.])(\d{{1,4}}[-/.]\d\d?[-/.]\d{{2,4}}|{MONTH} \d\d?(?:st|nd|rd|th)?(?:,? \d{{4}})?(?![\d:.])"
@@ -42,32 +45,23 @@ def is_moodle_register(sheet: Sheet) -> bool:
 def read_register(sheet: Sheet, columns: list[int], held: Held) -> pd.DataFrame:
     """A row for each mark in the columns that are headed by a date, under the number of its row in the file."""
     headings = {column: translate_months(sheet.headings[column]) for column in columns}
-    matches = {column: match for column in columns if (match := HEADING_DATE.search(headings[column]))}
-    sessions = pd.DataFrame(
-        [
-            (match[1], "".join(HEADING_TIME.findall(match.string[match.end() :])[:1]))
-            for match in matches.values()
-        ],
-        index=list(matches),
-        columns=["day", "time"],
-        dtype="str",
-    )
     # Moodle puts a column of remarks after each session's.
-    sessions = sessions.drop(
-        [column for column in matches if matches[column].string.lower().startswith("remarks")]
-    )
+    columns = [column for column in columns if not headings[column].lower().startswith("remarks")]
+    found = {}
+    for column in columns:
+        if match := HEADING_DATE.search(headings[column]):
+            time = HEADING_TIME.search(headings[column][match.end() :])
+            found[column] = match[1], time[0] if time else ""
+    sessions = pd.DataFrame(found.values(), list(found), ["day", "time"], dtype="str")
     if sessions.empty:
         raise StudpredError(
             f"{sheet.name} has no column session_date, and no heading that is a date, such as 2025-09-08 or 8 Sep."
         )
-    for column in sorted({*columns} - {*matches}):
-        cells = sheet.rows[column].str.lower()
-        if cells.str.fullmatch(rf"p|present|{MOODLE_STATUS}").any() or re.search(
-            r"\d[-/.]\d", sheet.headings[column]
-        ):
-            sheet.reading.require(
-                f"Head the column {sheet.headings[column]!r} with its whole date, or --ignore it."
-            )
+    for column in sorted({*columns} - {*found}):
+        heading = sheet.headings[column]
+        has_marks = sheet.rows[column].str.lower().str.fullmatch(rf"p|present|{MOODLE_STATUS}").any()
+        if has_marks or re.search(r"\d[-/.]\d", heading):
+            sheet.reading.require(f"Head the column {heading!r} with its whole date, or --ignore it.")
     sessions["session_date"] = sheet.read_times(sessions["day"].rename(None), near=held.midterm)
     number = sessions.groupby(["session_date", "time"]).cumcount() + 1
     sessions["session_id"] = (

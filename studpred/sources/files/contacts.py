@@ -1,14 +1,16 @@
 """An exported list, after staff have written in whom they contacted."""
 
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 from studpred.contact_kinds import CONTACT_KINDS
 from studpred.ingest.datasets import STUDENT
 from studpred.ingest.description import Column
 from studpred.settings import Settings
-from studpred.sources.files.datasets import describe_frame, open_sheet, read_columns
+from studpred.sources.files.columns import describe_frame, find_columns, list_headings, read_columns
 from studpred.sources.files.options import Options, Reading, count_of
+from studpred.sources.files.sheet import Sheet
 
 DETAILS = (
     Column("contact_note"),
@@ -21,11 +23,9 @@ ROWS_NAMED = 20
 
 def read_contacts(path: Path, options: Options, settings: Settings) -> Reading:
     """The frame of contacts keeps the sheet's row numbers as its index."""
-    sheet, positions = open_sheet(path, COLUMNS, options, settings)
-    # Passed over, a hand-made column headed "Kind" would turn every voicemail into a conversation.
-    for name, heading in (("contact_kind", "kind"), ("follow_up_date", "follow up")):
-        if name not in positions and (position := sheet.find(heading)) is not None:
-            positions[name] = position
+    headings = list_headings("contacts", COLUMNS)
+    sheet = Sheet(path, chain(*headings.values()), options, settings.campus.time_zone)
+    positions = find_columns(sheet, headings)
     rows = read_columns(sheet, COLUMNS, positions).reindex(columns=[column.name for column in COLUMNS])
     is_dated = rows["contact_date"].notna()
     problems = {

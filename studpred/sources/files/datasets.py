@@ -1,52 +1,30 @@
 """A file with a row for each row of a dataset, under that dataset's column names."""
 
 import re
-from collections.abc import Mapping, Sequence
-from difflib import get_close_matches
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
 
 from studpred.errors import StudpredError
-from studpred.ingest.datasets import DATASETS, EVENT_COUNT, PERCENTAGE, STUDENT
+from studpred.ingest.datasets import DATASETS, EVENT_COUNT
 from studpred.ingest.description import EVENT_ID, Column, Kind
 from studpred.settings import Settings
 from studpred.sources.files import attendance, moodle_log
+from studpred.sources.files.columns import (
+    describe_frame,
+    find_columns,
+    list_headings,
+    question_near_misses,
+    read_column,
+    read_columns,
+)
 from studpred.sources.files.dates import spell_clock
 from studpred.sources.files.grid import simplify
-from studpred.sources.files.ids import restore_zeros
 from studpred.sources.files.marks import read_marks, refuse_unknown_marks
-from studpred.sources.files.options import EmptyFile, Held, Options, Reading, count_of
-from studpred.sources.files.sheet import STUDENT_HEADINGS, Sheet, simplify_cells
+from studpred.sources.files.options import EmptyFile, Held, Options, Reading
+from studpred.sources.files.sheet import Sheet, simplify_cells
 
-Headings = Mapping[str, Sequence[str]]
-OTHER_HEADINGS: Headings = {
-    "student_id": (*STUDENT_HEADINGS, "student"),
-    "term_code": ("term",),
-    "course_code": ("course", "module code"),
-    "full_name": ("name", "student name"),
-    "email": ("email address",),
-    "programme": ("program",),
-    "occurred_at": ("timestamp", "date and time", "datetime", "date", "day", "time"),
-}
-ROLES = ("staff", "adviser", "advisor", "tutor", "lecturer")
-OWN_HEADINGS: Mapping[str, Headings] = {
-    "attendance": {
-        "session_date": ("date",),
-        "session_id": ("session", "time", "start time"),
-        "status": ("attendance", "attended", "present", "mark", "code"),
-    },
-    "signals": {
-        "name": ("signal", "signal name", "flag", "type", "name"),
-        "valid_from": ("from", "start date", "start", "date"),
-        "valid_until": ("until", "to", "valid to", "end date", "end"),
-    },
-    "staff": {
-        "staff_id": tuple(f"{role} {word}" for role in ROLES for word in ("id", "number", "no")),
-        "full_name": (*(f"{role} name" for role in ROLES), "name"),
-        "email": (*(f"{role} email" for role in ROLES), "email", "email address"),
-    },
-}
 CLOCK_HEADING = r"(entry|swipe|event|access)?(time|hour)(ofday|in)?|(uhr)?zeit|hora|heure|ora|tijd"
 FLAGS = {**dict.fromkeys(["yes", "y", "true", "x", "✓"], "1"), **dict.fromkeys(["no", "n", "false"], "0")}
 
@@ -60,19 +38,21 @@ def read_dataset(name: str, path: Path, options: Options, settings: Settings, he
             Column(EVENT_ID.name),
             EVENT_COUNT,
         ]
-    headings = _list_headings(columns, OWN_HEADINGS.get(name, {}))
-    sheet = _load_sheet(path, headings, options, settings, moodle_log.HEADINGS * (name == "activity"))
+    headings = list_headings(name, columns)
+    known = chain(moodle_log.HEADINGS if name == "activity" else (), *headings.values())
+    sheet = Sheet(path, known, options, settings.campus.time_zone)
     if sheet.rows.empty:
         raise EmptyFile(f"{path.name} has no rows below its header.")
     if name == "activity" and (log_columns := moodle_log.find_columns(sheet)):
         frames, used = moodle_log.read_log(sheet, log_columns, held), set(log_columns.values())
         sheet.form += ", a Moodle log"
     else:
-        positions = _find_columns(sheet, name, headings)
-        frame, used = _read_rows(sheet, name, columns, positions, settings, held)
+        if name == "attendance" and attendance.is_moodle_register(sheet):
+            headings = dict.fromkeys(headings, ()) | {"student_id": attendance.MOODLE_ID_HEADINGS}
+        frame, used = _read_rows(sheet, name, columns, find_columns(sheet, headings), settings, held)
         frames = {name: frame}
     unused = set(sheet.headings) - used
-    _question_near_misses(
+    question_near_misses(
         sheet, unused, [column.name for column in columns if column.name not in frames[name]]
     )
     sheet.reading.frames = {name: frame.reset_index(drop=True) for name, frame in frames.items()}
@@ -106,10 +86,9 @@ def _read_rows(
 
     ready = [] if special is None else list(special.columns)
     columns = [column for column in columns if column.name not in ready]
-    _require_columns(sheet, columns, positions)
     frame = read_columns(sheet, columns, positions)
     if "student_id" in frame:
-        frame["student_id"] = restore_zeros(frame["student_id"], held, sheet.reading)
+        frame["student_id"] = sheet.restore_zeros(frame["student_id"], held)
     if special is not None:
         used |= set(special.pop("column"))
         frame = frame.join(special, how="inner")
@@ -125,105 +104,6 @@ def _drop_remarks(sheet: Sheet, id_column: int) -> None:
             is_alone & sheet.find_odd_ids(id_column) & (sheet.rows[id_column].str.contains(" ") | is_last)
         )
         sheet.drop(is_remark, "a remark")
-
-
-def describe_frame(frame: pd.DataFrame) -> list[str]:
-    """Counts and ranges, never a student's row."""
-    students = f", {count_of(frame[STUDENT.name].nunique(), 'student')}" if STUDENT.name in frame else ""
-    lines = [count_of(len(frame), "row") + students]
-    for name, values in frame.items():
-        if pd.api.types.is_string_dtype(values) or values.isna().all():
-            contents = f"{values.nunique():,} different"
-        else:
-            form = "%Y-%m-%d" if pd.api.types.is_datetime64_dtype(values) else "g"
-            contents = f"from {values.min():{form}} to {values.max():{form}}"
-        lines.append(f"  {name}: {contents}" + f", {values.isna().sum():,} empty" * values.hasnans)
-    return lines
-
-
-def open_sheet(
-    path: Path, columns: Sequence[Column], options: Options, settings: Settings
-) -> tuple[Sheet, dict[str, int]]:
-    headings = _list_headings(columns, {})
-    sheet = _load_sheet(path, headings, options, settings)
-    positions = _find_columns(sheet, "", headings)
-    _require_columns(sheet, columns, positions)
-    return sheet, positions
-
-
-def _list_headings(columns: Sequence[Column], own: Headings) -> Headings:
-    """The first that a file has is taken. A dataset's own name comes first, unless it is among the others."""
-    others = {column.name: own.get(column.name, OTHER_HEADINGS.get(column.name, ())) for column in columns}
-    return {name: texts if name in texts else (name, *texts) for name, texts in others.items()}
-
-
-def _load_sheet(
-    path: Path, headings: Headings, options: Options, settings: Settings, more: Sequence[str] = ()
-) -> Sheet:
-    known = [*more, *(text for texts in headings.values() for text in texts)]
-    return Sheet(path, known, options, settings.campus.time_zone)
-
-
-def _find_columns(sheet: Sheet, dataset: str, headings: Headings) -> dict[str, int]:
-    sheet.check_column_names(headings)
-    if dataset == "attendance" and attendance.is_moodle_register(sheet):
-        # Its "Student ID" is Moodle's own number for the account.
-        headings = {"student_id": ["ID number", *(text for text in STUDENT_HEADINGS if text != "student id")]}
-    found = {name: sheet.choose(name, *texts) for name, texts in headings.items()}
-    return {name: position for name, position in found.items() if position is not None}
-
-
-def _require_columns(sheet: Sheet, columns: Sequence[Column], positions: dict[str, int]) -> None:
-    given = {*positions, *sheet.options.offering}
-    missing = [column.name for column in columns if column.is_required and column.name not in given]
-    if not set(missing) <= {"term_code", "course_code"}:
-        raise StudpredError(
-            f"{sheet.name} has no column {', '.join(missing)}. Rename a column, or name it with "
-            f"--column {missing[-1]}=HEADING. The columns are {', '.join(column.name for column in columns)}."
-        )
-    for name in missing:
-        sheet.reading.require(f"There is no column {name}. Add it, or give --{name.removesuffix('_code')}.")
-
-
-def _question_near_misses(sheet: Sheet, unused: set[int], absent: list[str]) -> None:
-    """A mistyped `withdrawn_date` must not quietly leave everyone enrolled."""
-    names = {simplify(name): name for name in absent}
-    for heading in (sheet.headings[column] for column in sorted(unused)):
-        for match in get_close_matches(simplify(heading), names, n=1, cutoff=0.8):
-            sheet.reading.require(
-                f'Is the column {heading!r} {names[match]}? Give --column "{names[match]}={heading}" if so, '
-                f'or else --ignore "{heading}".'
-            )
-
-
-def read_columns(sheet: Sheet, columns: Sequence[Column], positions: dict[str, int]) -> pd.DataFrame:
-    frame = pd.DataFrame(index=sheet.rows.index)
-    for column in columns:
-        if column.name in positions:
-            frame[column.name] = _read_column(sheet, column, positions[column.name])
-        elif column.name in sheet.options.offering:
-            frame[column.name] = sheet.options.offering[column.name]
-    return frame
-
-
-def _read_column(sheet: Sheet, column: Column, position: int) -> pd.Series:
-    cells = sheet.rows[position]
-    if column.type in ("date", "timestamptz"):
-        times = sheet.read_times(cells)
-        return times.dt.normalize() if column.type == "date" else times
-    if column.allowed:
-        words = simplify_cells(cells).map({simplify(word): word for word in column.allowed})
-        return words.astype("str").fillna(cells).where(cells != "")
-    if column.type == "text":
-        texts = (
-            sheet.read_ids(position) if column.name.endswith(("_id", "_code")) else cells.where(cells != "")
-        )
-        # NA is somebody's id, but NULL in an optional column is how a database tool writes nothing.
-        return texts if column.is_required else texts.mask(texts.isin(["NULL", "\\N"]))
-    numbers = sheet.read_numbers(cells, is_whole=column.type == "integer")
-    if column.bounds == PERCENTAGE:
-        sheet.question_fractions(numbers)
-    return numbers
 
 
 def _join_clock(sheet: Sheet, day_column: int, spare: list[int]) -> set[int]:
@@ -255,7 +135,7 @@ def _read_scores(sheet: Sheet, positions: dict[str, int]) -> pd.DataFrame:
     refuse_unknown_marks(sheet, cells, marks)
     if "status" in positions:
         status = next(column for column in DATASETS["marks"].values if column.name == "status")
-        marks["status"] = _read_column(sheet, status, positions["status"]).fillna(marks["status"])
+        marks["status"] = read_column(sheet, status, positions["status"]).fillna(marks["status"])
     return marks.assign(column=cells.name)
 
 

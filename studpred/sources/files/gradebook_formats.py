@@ -8,7 +8,8 @@ import pandas as pd
 
 from studpred.sources.files.grid import simplify
 from studpred.sources.files.options import HeldAssessment
-from studpred.sources.files.sheet import STUDENT_HEADINGS, Sheet
+from studpred.sources.files.sheet import Sheet
+from studpred.sources.files.vocabulary import STUDENT_HEADINGS, TOTAL, TOTAL_WORD, list_words
 
 
 @dataclass(eq=False)
@@ -28,6 +29,11 @@ class Assessment:
     is_named: bool = False  # by the user
     marks: pd.DataFrame = field(default_factory=pd.DataFrame)
     held: HeldAssessment | None = None
+
+    @property
+    def is_stated(self) -> bool:
+        """Whether the file itself says that this is graded."""
+        return self.is_listed or self.max_score is not None or self.weight is not None
 
 
 @dataclass(frozen=True)
@@ -53,48 +59,9 @@ BLACKBOARD_HEADING = re.compile(
     r"(?P<title>.+?) ?\[[^]:]+: (?P<computed>[^]\d]+ )?(?P<max>[\d.,]+)(?P<display>[^]]*)\] ?\|(?P<id>\d+)",
     re.I,
 )
+BLACKBOARD_PERCENT = re.compile("percent|porcent|pourcent|pro[cz]ent", re.I)
 BRIGHTSPACE_HEADING = re.compile(r"(?P<title>.+) Points Grade(?: ?<(?P<facts>.*)>)?", re.I)
 
-FULL_NAME_HEADINGS = (
-    "full name",
-    "student name",
-    "name",
-    "student",
-    "vollständiger name",
-    "nombre completo",
-    "nom complet",
-)
-FIRST_NAME_HEADINGS = (
-    "first name",
-    "given name",
-    "forename",
-    "vorname",
-    "prénom",
-    "voornaam",
-    "nombre",
-    "nome",
-)
-LAST_NAME_HEADINGS = (
-    "last name",
-    "family name",
-    "surname",
-    "nachname",
-    "nom de famille",
-    "achternaam",
-    "apellidos",
-    "sobrenome",
-    "cognome",
-)
-# Words only spare the user a question. A total under any other name is found by its arithmetic.
-TOTAL_WORD = (
-    r"(sub)?total[est]?|\w*(totaal|gesamt|summe)|yhteensä|toplam|razem|celkem|итог\w*|\w*(合計|总计|总分)"
-)
-TOTAL = re.compile(
-    rf"(.* )?({TOTAL_WORD}|average|avg|mean|moyenne|promedio|durchschnitt|overall|sum|gpa|rank)"
-    r"( (scores?|marks?|points|grade|percent\w*))?"
-    r"|((final|current|course|module|weighted|letter) )*(score|mark|grade|points|results?|percent\w*|outcome)"
-    r"( percent\w*)?|"
-)
 MAX_SCORE = re.compile(
     r"[ ,]*[(\[]?(?:(?<!\d)/|out of|max\.?|(?<=[(\[])(?:sur|von|sobre)) ?(\d+(?:[.,]\d+)?)[)\]]?"
     r"|[ (\[]+(\d+) ?(?:points|pts|marks|punkte|puntos|pontos|p\.)[)\]]?",
@@ -118,16 +85,8 @@ def find_download_time(sheet: Sheet) -> int | None:
 
 def find_maximum(heading: str) -> float | None:
     if match := BLACKBOARD_HEADING.fullmatch(heading):
-        return (
-            100
-            if re.search("(?i)percent|porcent|pourcent|pro[cz]ent", match["display"])
-            else _parse_number(match["max"])
-        )
+        return 100 if BLACKBOARD_PERCENT.search(match["display"]) else _parse_number(match["max"])
     return _take_number(MAX_SCORE, heading)[1]
-
-
-def list_words(title: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+", title.casefold().replace("%", " percent")))
 
 
 def _is_moodle(sheet: Sheet) -> bool:
@@ -140,19 +99,16 @@ def _is_moodle(sheet: Sheet) -> bool:
 
 def _list_moodle(sheet: Sheet, headings: dict[int, str]) -> list[Assessment]:
     """An item has a column for each way of displaying it. Points and a percentage give its maximum."""
-    matches = {
-        column: match for column, text in headings.items() if (match := MOODLE_HEADING.fullmatch(text))
-    }
     download_column = find_download_time(sheet)
     is_english = download_column in (None, sheet.find(MOODLE_DOWNLOADED))
-    if is_english:
-        matches = {
-            column: match for column, match in matches.items() if match["display"].lower() in MOODLE_DISPLAYS
-        }
     found: list[Assessment] = []
     shown: set[str] = set()
-    for column, match in matches.items():
+    for column, heading in headings.items():
+        if not (match := MOODLE_HEADING.fullmatch(heading)):
+            continue
         display, key, category = match["display"].lower(), simplify(match["name"]), match["category"]
+        if is_english and display not in MOODLE_DISPLAYS:
+            continue
         if not found or found[-1].assessment_id != key or display in shown:
             item = Assessment(key, match["title"], column, category, is_listed=bool(is_english or category))
             # A category's own name may hold a colon, and then looks like a kind of activity.
@@ -162,6 +118,7 @@ def _list_moodle(sheet: Sheet, headings: dict[int, str]) -> list[Assessment]:
             found.append(item)
             shown = set()
         shown.add(display)
+        # In another language, only the cells tell one display from another.
         cells = sheet.rows[column]
         if not is_english and cells.str.fullmatch(r"[\d.,]+ ?%").any():
             display = "percentage"
@@ -201,8 +158,10 @@ def _list_brightspace(sheet: Sheet, headings: dict[int, str]) -> list[Assessment
     found = []
     for column, heading in headings.items():
         if match := BRIGHTSPACE_HEADING.fullmatch(heading):
-            kind, *facts = re.split(r"(?i) (MaxPoints|Weight|Category|CategoryWeight):", match["facts"] or "")
-            stated = dict(zip(map(str.lower, facts[::2]), facts[1::2], strict=True))
+            kind, *facts = re.split(
+                r"(?i) (Max ?Points|Category ?Weight|Weight|Category):", match["facts"] or ""
+            )
+            stated = dict(zip(map(simplify, facts[::2]), facts[1::2], strict=True))
             item = Assessment(
                 simplify(match["title"]), match["title"], column, stated.get("category"), is_listed=True
             )
@@ -293,3 +252,13 @@ GRADEBOOK_FORMATS = (
     ),
     GradebookFormat("plain gradebook", lambda sheet: True, (*STUDENT_HEADINGS, "id", "student"), _list_plain),
 )
+
+
+def recognise(sheet: Sheet) -> GradebookFormat:
+    """Also puts the leading headings of a translated export into English."""
+    form = next(form for form in GRADEBOOK_FORMATS if form.is_match(sheet))
+    if form.leading and sheet.find(*form.student_headings) is None:
+        assessments = form.list_assessments(sheet, sheet.headings)
+        if assessments and assessments[0].column == len(form.leading):
+            sheet.translate(form.leading)
+    return form

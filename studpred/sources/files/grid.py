@@ -19,6 +19,7 @@ import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, CellError
 
 from studpred.errors import StudpredError
+from studpred.sources.files.numbers import AMBIGUOUS_NUMBER
 from studpred.sources.files.options import EmptyFile, Options
 
 MAX_BYTES = 1_000_000_000
@@ -31,8 +32,6 @@ WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 GZIP, ZIP, OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 # Number formats that show something other than the number: a percentage, or an id's leading zeros.
 TELLING_FORMAT = re.compile(rb'<xf [^>]*numFmtId="(9|10)"|formatCode="([^"]*%[^"]*|00+)"')
-# 1.234 is a thousand and more in Berlin, and little more than one in Boston.
-AMBIGUOUS_NUMBER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 @dataclass(frozen=True)

@@ -35,8 +35,7 @@ def find_columns(sheet: Sheet) -> dict[str, int] | None:
         if sheet.rows.shape[1] != 9 or not sheet.rows[7].isin(OWN_ORIGINS + OTHER_ORIGINS).mean() > 0.5:
             return None
         columns = dict(zip(HEADINGS, PLACES, strict=True))
-    sheet.check_column_names(["student_id"])
-    if (chosen := sheet.choose("student_id")) is not None:
+    if (chosen := sheet.choose_all({"student_id": ()})["student_id"]) is not None:
         columns["User full name"] = chosen
     return columns
 

@@ -1,48 +1,30 @@
 """The one reader: a file's columns by heading, as text, ids, numbers or dates."""
 
-import re
-import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from functools import cached_property
 from pathlib import Path
 from typing import NoReturn
+from unicodedata import normalize
 from zoneinfo import ZoneInfo
 
-import numpy as np
 import pandas as pd
 
 from studpred.errors import StudpredError
 from studpred.sources.files import dates
-from studpred.sources.files.grid import AMBIGUOUS_NUMBER, read_grid, simplify
-from studpred.sources.files.options import Options, Reading, count_of
+from studpred.sources.files.grid import read_grid, simplify
+from studpred.sources.files.numbers import list_decimal_marks, parse_numbers
+from studpred.sources.files.options import Held, Options, Reading, count_of
 
 MISSING = ["", "-", "--", "–", "—", "?", ".", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"]
 FOOTER_ROWS = 10
 SPACES = " \t\r\n\u00a0\u202f\u200b\ufeff"
-STUDENT_HEADINGS = (
-    *("student id", "student number", "student no", "student code", "id number", "matriculation number"),
-    *("matric no", "registration number", "candidate number", "roll number", "roll no", "sid"),
-    *("id-nummer", "matrikelnummer", "matrikelnr", "matr.-nr.", "studentnummer", "número de id", "matrícula"),
-    *(
-        "numéro d'identification",
-        "numéro étudiant",
-        "n° étudiant",
-        "matricule",
-        "matricola",
-        "nr albumu",
-        "学号",
-    ),
-)
-# Nearly every cell is like this, has one reading, and so is converted in bulk.
-PLAIN_NUMBER = r"-?[0-9]+([.,]([0-9][0-9]?|[0-9]{4,}))?"
-# By decimal mark. The other mark, a space or an apostrophe may group the thousands.
-NUMBER_PATTERNS = {
-    point: re.compile(
-        rf"[-+]?(?:(?:[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+|\d+)(?:[{point}]\d*)?|[{point}]\d+)(?:e[-+]?\d{{1,2}})?"
-    )
-    for point, group in (".,", ",.")
+SPOILED_IDS = {
+    r"\d([.,]\d+)?[eE]\+\d+": "was rounded by a spreadsheet. Export that column as text.",
+    r"#(N/A|NAME\?|[A-Z/0]+!)": "is a spreadsheet's error. Put the id in its place.",
 }
+# An East Asian keyboard may type an id in full-width digits and letters.
+NARROW = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 
 
 class Sheet:
@@ -53,12 +35,14 @@ class Sheet:
         grid = read_grid(path, {simplify(name) for name in (*known, *options.column.values())}, options)
         self.form, self._separator = grid.form, grid.separator
         self.reading = Reading()
-        self.headings = {column: _regularise(text) for column, text in enumerate(grid.headings)}
+        # Single spaces, and ordinary digits and brackets for full-width ones.
+        self.headings = dict(enumerate(" ".join(normalize("NFKC", text).split()) for text in grid.headings))
         self.rows = grid.rows.apply(_tidy) if len(grid.rows) else grid.rows
         self.rows = self.rows[(self.rows != "").any(axis=1)]
-        is_header = self.rows.eq([text.strip(SPACES) for text in grid.headings]).all(axis=1)
+        is_header = self.rows.eq(_tidy(pd.Series(grid.headings, dtype="str"))).all(axis=1)
         self.drop(is_header, "the header again")
-        self.drop(self.rows[0].str.fullmatch(r"```\w*|[-=_*~]{4,}"), "a ruled line")
+        is_dashes = self.rows.isin(["", "-"]).all(axis=1)
+        self.drop(is_dashes | self.rows[0].str.fullmatch(r"```\w*|[-=_*~]{4,}"), "a ruled line")
         self._drop_footer()
         # Rows that a reader takes out later still show how the file writes its dates and numbers.
         self._all_rows = self.rows
@@ -89,11 +73,15 @@ class Sheet:
                 return found[0]
         return None
 
-    def choose(self, name: str, *headings: str) -> int | None:
-        """The column that `--column NAME=...` names, or else as `find`."""
-        if name in self.options.column:
-            return self.find_named(self.options.column[name], "--column")
-        return self.find(*headings)
+    def choose_all(self, headings: Mapping[str, Sequence[str]]) -> dict[str, int | None]:
+        """For each name, the column that `--column NAME=...` gives, or else as `find`."""
+        chosen = self.options.column
+        if unknown := [name for name in chosen if name not in headings]:
+            raise StudpredError(f"--column cannot set {unknown[0]!r}. It can set: {', '.join(headings)}.")
+        return {
+            name: self.find_named(chosen[name], "--column") if name in chosen else self.find(*texts)
+            for name, texts in headings.items()
+        }
 
     def find_named(self, heading: str, option: str) -> int:
         for tidy in (str, simplify):
@@ -108,10 +96,6 @@ class Sheet:
         for column, heading in enumerate(english):
             if column in self.headings and simplify(self.headings[column]) not in named:
                 self.headings[column] = heading
-
-    def check_column_names(self, names: Collection[str]) -> None:
-        if unknown := [name for name in self.options.column if name not in names]:
-            raise StudpredError(f"--column cannot set {unknown[0]!r}. It can set: {', '.join(names)}.")
 
     def drop(self, is_dropped: pd.Series, reason: str) -> None:
         if is_dropped.any():
@@ -146,36 +130,31 @@ class Sheet:
     def read_ids(self, column: int) -> pd.Series:
         cells = self.rows[column]
         texts = pd.Series(cells.unique())[lambda texts: texts != ""]
-        if len(rounded := texts[texts.str.fullmatch(r"\d([.,]\d+)?[eE]\+\d+")]):
-            self.refuse(
-                cells, cells.isin(rounded), "was rounded by a spreadsheet. Export that column as text."
-            )
+        for pattern, problem in SPOILED_IDS.items():
+            if len(spoiled := texts[texts.str.fullmatch(pattern)]):
+                self.refuse(cells, cells.isin(spoiled), problem)
         # A program that took the ids for numbers has added a decimal to every one.
         if texts.str.fullmatch(r"\d+[.,]0").all():
             cells = cells.str[:-2]
+        if not texts.str.isascii().all():
+            cells = cells.str.translate(NARROW)
         return cells.where(cells != "")
+
+    def restore_zeros(self, ids: pd.Series, held: Held) -> pd.Series:
+        """An unknown 12345 is the known 0012345, unless the file shows that it has kept its zeros."""
+        stripped = ids[ids.isin(held.padded_ids.keys())].unique()
+        if not len(stripped) or ids.str.startswith("0").any():
+            return ids
+        self.reading.notes.append(f"Restored the leading zeros of {count_of(len(stripped), 'student id')}")
+        return ids.map({text: held.padded_ids[text] for text in stripped}).astype("str").fillna(ids)
 
     def try_numbers(self, cells: pd.Series) -> pd.Series:
         """NaN for each cell that is not a number. A per cent sign is passed over."""
-        positions, texts = pd.factorize(cells)
-        is_plain = texts.str.fullmatch(PLAIN_NUMBER)
-        numbers, is_open = np.full(len(texts), np.nan), np.zeros(len(texts), bool)
-        numbers[is_plain] = texts[is_plain].str.replace(",", ".").astype("float64[pyarrow]")
-        for position, text in zip(np.flatnonzero(~is_plain), texts[~is_plain], strict=True):
-            plain = _regularise(text).lower().replace("−", "-").removesuffix("%").strip()
-            points = [point for point, pattern in NUMBER_PATTERNS.items() if pattern.fullmatch(plain)]
-            if AMBIGUOUS_NUMBER.fullmatch(plain):
-                points = [self._decimal_mark or "."]
-                is_open[position] = not self._decimal_mark
-            if points:
-                numbers[position] = float(re.sub(rf"[^-+\de{points[0]}]", "", plain).replace(",", "."))
-        if is_open.any():
-            self.question(
-                cells,
-                pd.Series(is_open[positions], cells.index),
-                "may have decimals or thousands. Give --decimal point or --decimal comma.",
-            )
-        return pd.Series(numbers[positions], index=cells.index, name=cells.name)
+        numbers, is_open = parse_numbers(cells, lambda: self._decimal_mark)
+        self.question(
+            cells, is_open, "may have decimals or thousands. Give --decimal point or --decimal comma."
+        )
+        return numbers
 
     def question_fractions(self, scores: pd.Series, maximum: float = 100) -> None:
         """A cell that showed 85% may have been saved as 0.85, which would fail the whole class."""
@@ -197,14 +176,7 @@ class Sheet:
         """What the option says, or else the file's other numbers, or else its separator."""
         if self.options.decimal:
             return {"point": ".", "comma": ","}[self.options.decimal]
-        shown = [
-            point
-            for point in NUMBER_PATTERNS
-            if any(
-                cells.str.fullmatch(rf"-?(\d+[{point}](\d\d?|\d{{4,}})|0[{point}]\d+) ?%?").any()
-                for _, cells in self._all_rows.items()
-            )
-        ]
+        shown = list_decimal_marks([cells for _, cells in self._all_rows.items()])
         if len(shown) == 1:
             return shown[0]
         # Where the comma is the decimal mark, spreadsheets do not separate with it.
@@ -232,25 +204,15 @@ class Sheet:
         order = self.options.date_order
         if not order and (is_open := dates.find_ambiguous(cells)).any():
             order = self._date_order or dates.infer_order([cells])
-            is_open &= not order
-            self.question(
-                cells,
-                is_open,
-                "may have the day or the month first. Give --date-order dmy or --date-order mdy.",
-            )
+            problem = "may have the day or the month first. Give --date-order dmy or --date-order mdy."
+            self.question(cells, is_open & (not order), problem)
         zone = self.options.time_zone or zone or self.campus_zone
         times, is_foreign = dates.parse_times(cells, order, zone, self.campus_zone, near)
         if (is_wrong := times.isna() & (cells != "")).any():
-            self.refuse(
-                cells,
-                is_wrong,
-                f"is not a date{f' in {order} order' if order else ''}. Write it as YYYY-MM-DD.",
-            )
-        self.question(
-            cells,
-            is_foreign,
-            f"is not in the time zone {zone}. Name its zone, as in --time-zone America/Denver.",
-        )
+            in_order = f" in {order} order" if order else ""
+            self.refuse(cells, is_wrong, f"is not a date{in_order}. Write it as YYYY-MM-DD.")
+        problem = f"is not in the time zone {zone}. Name its zone, as in --time-zone America/Denver."
+        self.question(cells, is_foreign, problem)
         return times
 
     @cached_property
@@ -263,17 +225,12 @@ def simplify_cells(cells: pd.Series) -> pd.Series:
     return pd.Series(pd.array([*map(simplify, texts)], "str").take(positions), cells.index, name=cells.name)
 
 
-def _regularise(text: str) -> str:
-    """Single spaces, and ordinary digits and brackets for full-width ones."""
-    return " ".join(unicodedata.normalize("NFKC", text).split())
-
-
 def _tidy(cells: pd.Series) -> pd.Series:
     """Takes off stray spaces, and the wrapping by which exports keep a cell text: ="007" and '=1+1."""
     cells = cells.str.strip(SPACES)
-    # macOS writes an accent as a character of its own.
+    # macOS writes an accent as a character of its own, and a web page's spaces may be no-break ones.
     if not cells.str.isascii().all():
-        cells = cells.str.normalize("NFC")
+        cells = cells.str.normalize("NFC").str.replace("\u00a0", " ")
     if cells.str.startswith(("=", "'")).any():
         cells = cells.str.replace(r"""(?s)^(?:="(.*)"|'('*\s*[-=+@].*|\d+))$""", r"\1\2", regex=True)
     return cells

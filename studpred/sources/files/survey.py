@@ -3,58 +3,48 @@
 import hashlib
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from zoneinfo import ZoneInfo
 
 import pandas as pd
 
 from studpred.errors import StudpredError
 from studpred.settings import Settings
-from studpred.settings.survey import Survey
 from studpred.sources.files.grid import simplify
-from studpred.sources.files.ids import restore_zeros
 from studpred.sources.files.options import Held, Options, Reading, count_of
-from studpred.sources.files.sheet import MISSING, STUDENT_HEADINGS, Sheet
+from studpred.sources.files.sheet import Sheet
 from studpred.sources.files.survey_formats import (
     LIMESURVEY,
-    NOT_REAL_STATUS,
     QUALTRICS,
     SURVEY_FORMATS,
+    TIMESTAMP,
     SurveyFormat,
+    recognise,
+    take_qualtrics_rows,
 )
+from studpred.sources.files.survey_items import UNANSWERED, is_rating, match_items, read_ratings
 
-# Qualtrics writes -99 for a question that was seen and passed over.
-UNANSWERED = [*MISSING, "-99", "-99.0"]
-# Such as "5 - Agree", "(5) Agree", "Agree (5)" or LimeSurvey's "Agree [A5]".
-NUMBERED_LABEL = (
-    r"[(\[]?(-?\d\d?) ?[-–=:.()\]]? ?([^\W\d].*)|([^\W\d]\D*?) ?[-–=:(\[] ?(?:(-?\d\d?)|[A-Z]+\d+)[)\]]?"
-)
-TIMESTAMP = r".*\d[-/.年 ]\D{0,20}\d.*\D\d\d?[:.]\d\d.*"
 ASKS_FOR_ID = r"(?i)\bstudent (id|number|no)\b|matri(kel|culation)"
-SCALE_WORDS = "agree|satisf|likely|never|always|often|poor|excellent|not at all"
 
 
 def read_survey(path: Path, options: Options, settings: Settings, held: Held) -> Reading:
     survey = settings.survey
-    known = [heading for form in SURVEY_FORMATS for heading in _list_headings(form)]
+    known = [heading for form in SURVEY_FORMATS for heading in form.headings]
     sheet = Sheet(
         path, [*known, *survey.item_codes, *survey.questions.values()], options, settings.campus.time_zone
     )
-    if _is_translated_limesurvey(sheet):
-        sheet.translate(["Response ID", "Date submitted", "Last page", "Start language"])
-    form = next(form for form in SURVEY_FORMATS if not form.markers or sheet.find(*form.markers) is not None)
-    questions, zone = _take_qualtrics_rows(sheet) if form is QUALTRICS else ({}, None)
+    form = recognise(sheet)
+    questions, zone = take_qualtrics_rows(sheet) if form is QUALTRICS else ({}, None)
     columns = _find_columns(sheet, form, questions)
-    reserved = set(map(simplify, _list_headings(form)))
+    reserved = set(map(simplify, form.headings))
     others = [
         column
         for column, text in sheet.headings.items()
         if simplify(text) not in reserved and column not in columns.values()
     ]
-    items = _match_items(sheet, others, questions, survey, {**held.wordings, **survey.questions})
+    items = match_items(sheet, others, questions, survey, {**held.wordings, **survey.questions})
     unmatched = [
-        column for column in others if column not in items.values() and _is_rating(sheet, column, survey)
+        column for column in others if column not in items.values() and is_rating(sheet, column, survey)
     ]
     if not items and not unmatched:
         raise StudpredError(f"{path.name} has no column of ratings. Give each survey item a column.")
@@ -65,9 +55,9 @@ def read_survey(path: Path, options: Options, settings: Settings, held: Held) ->
     if sheet.rows.empty:
         raise StudpredError(f"{path.name} has no responses.")
     responses = _read_responses(sheet, columns, zone)
-    responses["student_id"] = restore_zeros(responses["student_id"], held, sheet.reading)
+    responses["student_id"] = sheet.restore_zeros(responses["student_id"], held)
     ratings = pd.DataFrame(
-        {code: _read_ratings(sheet, column, survey) for code, column in items.items()}, sheet.rows.index
+        {code: read_ratings(sheet, column, survey) for code, column in items.items()}, sheet.rows.index
     )
     if columns["submitted_date"] is None:
         _keep_first_dates(responses, ratings, form, held)
@@ -113,26 +103,6 @@ def _describe(responses: pd.DataFrame, ratings: pd.DataFrame, names: Mapping[str
         yield f"  {code}: {ratings[code].count():,} answers, mean {ratings[code].mean():.2f}{origin}"
 
 
-def _list_headings(form: SurveyFormat) -> list[str]:
-    return [
-        *form.markers,
-        *form.date_headings,
-        *form.response_headings,
-        *form.student_headings,
-        *form.other_headings,
-    ]
-
-
-def _is_translated_limesurvey(sheet: Sheet) -> bool:
-    """In any language it begins with a number, a time, a page and a language's code."""
-    patterns = (r"\d+", f"({TIMESTAMP})?", r"-?\d*", r"[a-z]{2}(-\w+)*")
-    return (
-        sheet.rows.shape[1] > 4
-        and sheet.find(*LIMESURVEY.markers, *STUDENT_HEADINGS) not in range(4)
-        and all(sheet.rows[column].str.fullmatch(pattern).all() for column, pattern in enumerate(patterns))
-    )
-
-
 def _find_columns(sheet: Sheet, form: SurveyFormat, questions: Mapping[int, str]) -> dict[str, int | None]:
     headings = {
         "response_id": form.response_headings,
@@ -141,13 +111,12 @@ def _find_columns(sheet: Sheet, form: SurveyFormat, questions: Mapping[int, str]
         "term_code": ("term code", "term"),
         "course_code": ("course code", "course"),
     }
-    sheet.check_column_names(headings)
-    columns = {name: sheet.choose(name, *texts) for name, texts in headings.items()}
+    columns = sheet.choose_all(headings)
     if columns["student_id"] is None or (sheet.rows[columns["student_id"]] == "").all():
         for column, heading in sheet.headings.items():
-            # A rating of the student ID card has few different answers, and short ones or words.
-            is_id = sheet.rows[column].str.fullmatch(r"\S*\d\S+|\S+\d").mean() > 0.5
-            if re.search(ASKS_FOR_ID, questions.get(column, heading)) and is_id:
+            # A rating of the student ID card is one digit, or words.
+            is_asked = re.search(ASKS_FOR_ID, questions.get(column, heading))
+            if is_asked and sheet.rows[column].str.fullmatch(r"\S*\d\S+|\S+\d").mean() > 0.5:
                 columns["student_id"] = column
     if (column := columns["submitted_date"]) is None:
         columns["submitted_date"] = _find_timestamps(sheet)
@@ -163,134 +132,6 @@ def _find_timestamps(sheet: Sheet) -> int | None:
     """Under a heading in any language. Where a start comes before it, the end of the response is next."""
     timed = [column for column in sheet.headings if sheet.rows[column].str.fullmatch(TIMESTAMP).mean() > 0.5]
     return next((column for column in timed if column + 1 not in timed), None)
-
-
-def _take_qualtrics_rows(sheet: Sheet) -> tuple[dict[int, str], ZoneInfo | None]:
-    """Takes away the further header rows and the test responses. Gives each column's question, and the zone."""
-    questions, zone = {}, None
-    date_column = sheet.find(*QUALTRICS.date_headings, *QUALTRICS.response_headings)
-    for number, cells in sheet.rows.head(2).iterrows():
-        if cells.str.contains('"ImportId"', case=False).any():
-            with suppress(ZoneInfoNotFoundError, ValueError):
-                zone = ZoneInfo(*re.findall(r'"timeZone": ?"([^"]+)"', cells.str.cat())[:1] or [""])
-        elif date_column is not None and re.fullmatch(r"\D{2,}", cells[date_column].replace("R_", "0")):
-            questions = {column: " ".join(text.split()) for column, text in cells.items()}
-        else:
-            continue
-        sheet.rows = sheet.rows.drop(number)
-    for status in {sheet.find("Status", "V7"), sheet.find("DistributionChannel")} - {None}:
-        sheet.drop(sheet.rows[status].str.fullmatch(NOT_REAL_STATUS, case=False), "a preview, a test or spam")
-    return questions, zone
-
-
-def _match_items(
-    sheet: Sheet, columns: list[int], questions: dict[int, str], survey: Survey, wordings: Mapping[str, str]
-) -> dict[str, int]:
-    """An item is known by its wording where there is one, since a name such as Q5_1 only gives a place."""
-    spellings = {
-        column: _list_spellings(questions.get(column) or sheet.headings[column]) for column in columns
-    }
-    # LimeSurvey heads a grid's item as `G1[code]`.
-    codes = {
-        column: [
-            *map(simplify, (sheet.headings[column], *re.findall(r"^\w+\[(\w+)\]$", sheet.headings[column])))
-        ]
-        for column in columns
-    }
-    items: dict[str, int] = {}
-    for code in survey.item_codes:
-        named = [column for column in columns if simplify(code) in codes[column]]
-        found = []
-        if code in wordings:
-            whole = _list_spellings(wordings[code])[0]
-            found = [column for column in columns if whole in spellings[column]]
-            if not found and named and questions.get(named[0]):
-                raise StudpredError(
-                    f"{sheet.name}: column {code!r} now asks {questions[named[0]]!r}, but that item is "
-                    f"{wordings[code]!r}. If only the wording changed, give the new one under [survey.questions]."
-                )
-        # Two questions may share their wording, and then only their names tell them apart.
-        found = [column for column in found if column in named] or found or named
-        if len(found) > 1 or (found and found[0] in items.values()):
-            raise StudpredError(
-                f"{sheet.name}: the item {code!r} has no column to itself, since a heading or question repeats. "
-                "Give its full wording under [survey.questions], or rename the other column."
-            )
-        if found:
-            items[code] = found[0]
-    return items
-
-
-def _list_spellings(question: str) -> list[str]:
-    """The whole question, then the statement alone of `Stem [Statement]`, `Stem - Statement` or `(code) Statement`."""
-    question = re.sub(r"^\d+[.)] ", "", question).replace("–", "-").replace("—", "-")
-    return [
-        simplify(text)
-        for text in (
-            question,
-            *re.findall(r"\[(.+)\]$", question),
-            *re.findall(r"^(?:\(\S+\)|\S+\.) (.+)", question),
-            *re.findall(r"\[([^[]+)\]$", question),
-            question.partition(" - ")[2],
-            question.rpartition(" - ")[2],
-        )
-        if text
-    ]
-
-
-def _is_rating(sheet: Sheet, column: int, survey: Survey) -> bool:
-    """Only for telling the user what a file offers: a few small whole numbers, or the words of a scale."""
-    if re.search(r"_(DO|TEXT)(_|$)", sheet.headings[column]):
-        return False
-    cells = pd.Series(sheet.rows[column].str.lower().unique())[lambda cells: ~cells.isin(UNANSWERED)]
-    is_number = cells.str.fullmatch(r"(\d|1[01])([.,]0+)?") | cells.str.fullmatch(NUMBERED_LABEL)
-    has_words = (
-        cells.str.contains(SCALE_WORDS).any()
-        or cells.map(simplify).isin([*map(simplify, survey.labels)]).any()
-    )
-    return 0 < len(cells) <= 12 and (is_number.all() or (has_words and cells.str.len().max() <= 40))
-
-
-def _read_ratings(sheet: Sheet, column: int, survey: Survey) -> pd.Series:
-    cells = sheet.rows[column]
-    labels: dict[str, float] = dict.fromkeys(map(_spell_label, [*UNANSWERED, *survey.unanswered_labels]), 0)
-    labels |= {_spell_label(label): rating for label, rating in survey.labels.items()}
-    parts = cells.str.extract(f"^(?:{NUMBERED_LABEL})$")
-    codes = sheet.try_numbers(parts[0].fillna(parts[3]).fillna(cells).rename(column))
-    labelled = _look_up(cells, labels).fillna(_look_up(parts[1].fillna(parts[2]).fillna(cells), labels))
-    # A label says what was meant. Once it contradicts its code, no code in the column can be trusted.
-    if (labelled.isna() & codes.notna()).any():
-        is_disputed = (labelled > 0) & codes.notna() & (labelled != codes)
-        sheet.question(
-            cells,
-            is_disputed,
-            "has a code and a label that disagree, and other answers have only a code. "
-            "Give the rating of every answer under [survey.labels].",
-        )
-    ratings = labelled.fillna(codes).mask(labelled == 0)
-    is_outside = ratings.notna() & ~ratings.isin(range(1, survey.levels + 1))
-    sheet.question(
-        cells,
-        labelled.isna() & codes.isna(),
-        "is not a known label. Give the rating that each label stands for under [survey.labels] in studpred.toml.",
-    )
-    sheet.question(
-        cells,
-        is_outside,
-        f"is not a rating from 1 to {survey.levels}. Correct it or survey.levels, or export the answers as labels.",
-    )
-    return ratings.mask(is_outside)
-
-
-def _spell_label(text: str) -> str:
-    """Unlike in a heading, signs count: -1 is not 1, and + is not ++."""
-    if re.fullmatch(r"[-+−]?\d+([.,]\d+)?", text):
-        return str(float(text.replace(",", ".").replace("−", "-")))
-    return simplify(text) or text
-
-
-def _look_up(cells: pd.Series, labels: Mapping[str, float]) -> pd.Series:
-    return cells.map({text: labels.get(_spell_label(text)) for text in cells.unique()}).astype(float)
 
 
 def _read_responses(sheet: Sheet, columns: Mapping[str, int | None], zone: ZoneInfo | None) -> pd.DataFrame:
