@@ -1,7 +1,7 @@
 PYTHON ?= python3.14
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint bench postgres browser redis proxies office mariadb
+.PHONY: demo test test-slow lint bench bench-quick postgres browser redis proxies office mariadb
 
 demo: .venv/installed postgres
 	@$(BIN)/studpred demo
@@ -19,6 +19,9 @@ lint: .venv/installed-dev
 
 bench: .venv/installed-bench postgres
 	$(BIN)/python -m benchmarks.pipeline
+
+bench-quick: .venv/installed-bench postgres
+	$(BIN)/python -m benchmarks.pipeline --quick
 
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info[:2] != (3, 14))' \

@@ -1,186 +1,171 @@
-"""Every step's time and peak memory, through the commands and the DAGs, on simulated campuses of two sizes.
+"""Every command's time and memory on simulated campuses, beside the first release's on the same sources.
 
-    python -m benchmarks.pipeline [--students 5000 50000] [--seed 2027]
+    python -m benchmarks.pipeline [--quick] [--students 5000 20000 50000] [--seed 2028]
 
-This is `make bench`. It also runs the baselines, and a night with four times the history. Times are by the
-clock, since much of the work is PostgreSQL's, so run nothing else meanwhile.
+This is `make bench` and `make bench-quick`. Times are by the clock, since much of the work is PostgreSQL's, so run
+nothing else meanwhile.
 """
 
 import argparse
-import os
-import subprocess
-import sys
-import threading
-import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
-from typing import NamedTuple
 
 import pandas as pd
-import psutil
 
-from benchmarks.first_load import SAMPLE_ROWS, compare_first_load
+from benchmarks.commands import Cost, Installation, install_first_release, install_today, measure
+from benchmarks.first_load import compare_first_load
+from benchmarks.imports import write_samples
 from benchmarks.support import open_scratch_server, print_markdown
 from studpred.local.airflow import start_airflow
-from studpred.local.campus import SimulatedCampus, simulate
-from studpred.local.postgres import EmbeddedPostgres
-from studpred.orchestration import NIGHTLY, TERM_END
+from studpred.local.campus import simulate
+from studpred.models import FAMILY_NAMES
 from studpred.reporting.tables import read_watchlist
 from studpred.warehouse.database import Database
 
-TERMS = 4
-
-
-class Cost(NamedTuple):
-    seconds: float
-    megabytes: float | None = None
-
-
-def measure(work: Callable[[], object]) -> Cost:
-    """The memory is the peak of the largest process that the work started. PostgreSQL's is not among them."""
-    peak, is_over = 0, threading.Event()
-
-    def watch() -> None:
-        nonlocal peak
-        while not is_over.wait(0.1):
-            for child in psutil.Process().children(recursive=True):
-                with suppress(psutil.Error):
-                    peak = max(peak, child.memory_info().rss)
-
-    watcher = threading.Thread(target=watch)
-    watcher.start()
-    start = time.perf_counter()
-    try:
-        work()
-        return Cost(time.perf_counter() - start, peak / 1e6 or None)
-    finally:
-        is_over.set()
-        watcher.join()
+TERMS, NIGHTS = 4, 3
+# Above this, the first release would take most of the run.
+MOST_COMPARED_STUDENTS = 20_000
+NIGHT_STEPS = {"ingest": "A night's `ingest`", "score": "A night's `score`"}
 
 
 class Bench:
-    """One simulated campus, with a warehouse for the commands and another for the DAGs."""
+    """Runs each command in today's code and then, if it has that command, in the first release."""
 
-    def __init__(self, server: EmbeddedPostgres, students: int, seed: int, terms: int) -> None:
-        self.server, self.folder = server, server.folder.parent
-        self.campus: SimulatedCampus = simulate(server.create_database, self.folder, students, seed, terms)
-        self.url = server.create_database("commands")
+    def __init__(self, sides: list[Installation]) -> None:
+        self.sides, self.today, self.campus = sides, sides[0], sides[0].campus
+        self.costs: dict[str, list[Cost]] = {}
 
-    def run(self, *arguments: str) -> Cost:
-        def run_command() -> None:
-            result = subprocess.run(
-                [sys.executable, "-m", "studpred", *arguments],
-                env={**os.environ, **self.campus.environment, "STUDPRED_DATABASE_URL": self.url},
-                cwd=self.folder,
-                capture_output=True,
-                text=True,
-            )
-            # The simulated campus lives in the past, so `status` rightly finds it stale.
-            if result.returncode and arguments != ("status",):
-                raise SystemExit(result.stderr)
+    def time_step(self, label: str, *arguments: str) -> None:
+        self.costs[label] = [side.run_step(*arguments) for side in self.sides]
 
-        cost = measure(run_command)
-        print("studpred", *arguments, cost, file=sys.stderr)
-        return cost
+    def time_command(self, label: str, *arguments: str) -> None:
+        self.costs[label] = [side.run(*arguments) for side in self.sides]
 
-    def run_step(self, step: str) -> Cost:
-        return self.run(step, "--as-of", str(self.campus.as_of))
+    def time_start(self) -> None:
+        self.time_step("The first `ingest`", "ingest")
+        self.time_step("`train`", "train")
+        self.time_step("The first `score`", "score")
 
-    def move_on(self) -> None:
-        self.campus.advance_to(self.campus.as_of + timedelta(days=1))
+    def time_nights(self) -> None:
+        """The middle one of several."""
+        nights = defaultdict(list)
+        for _ in range(NIGHTS):
+            self.campus.advance_to(self.campus.as_of + timedelta(days=1))
+            for step, label in NIGHT_STEPS.items():
+                self.time_step(label, step)
+                nights[label].append(self.costs[label])
+            steps = zip(*(self.costs[label] for label in NIGHT_STEPS.values()), strict=True)
+            nights["A night, both steps"].append([Cost(sum(cost.seconds for cost in own)) for own in steps])
+        for label, costs in nights.items():
+            by_side = zip(*costs, strict=True)
+            self.costs[label] = [sorted(own, key=lambda cost: cost.seconds)[NIGHTS // 2] for own in by_side]
 
-    def time_start(self) -> dict[str, Cost]:
-        return {"`ingest`, the first load": self.run_step("ingest"), "`train`": self.run_step("train")}
+    def time_reviews(self) -> None:
+        self.time_command("`backtest`", "backtest", "--term", self.campus.terms[-2].code)
+        self.time_step("`check`", "check")
+        self.time_step("`reconcile`", "reconcile")
 
-    def time_steady_night(self) -> dict[str, Cost]:
-        """The second night, since the first still has some of the first load to tidy."""
-        self.run_step("ingest")
-        self.run_step("score")
-        self.move_on()
-        return {f"`{step}`, a night": self.run_step(step) for step in ("ingest", "score")}
-
-    def time_readers(self) -> dict[str, Cost]:
-        with Database(self.url) as warehouse:
+    def time_readers(self) -> None:
+        with Database(self.today.environment["STUDPRED_DATABASE_URL"]) as warehouse:
             student_id = read_watchlist(warehouse, 1)[0].student_id
-        return {
-            "`check`": self.run_step("check"),
-            "`reconcile`": self.run_step("reconcile"),
-            "`status`": self.run("status"),
-            "`report`": self.run("report"),
-            "`export course_risk`, CSV": self.run("export", "course_risk", "--output", "risk.csv"),
-            "`export student_watchlist`, Excel": self.run("export", "student_watchlist"),
-            "`student show`": self.run("student", "show", student_id),
-            "`student erase`": self.run("student", "erase", "--yes", student_id),
-            "`--help`": self.run("--help"),
+        self.time_command("`status`", "status")
+        self.time_command("`report`", "report")
+        self.time_command("`export course_risk`, CSV", "export", "course_risk", "--output", "risk.csv")
+        self.time_command("`export student_watchlist`, Excel", "export", "student_watchlist")
+        self.costs["`deliver`, every weekly list"] = [self.today.run_step("deliver")]
+        self.time_command("`student show`", "student", "show", student_id)
+        self.time_command("`student erase`", "student", "erase", "--yes", student_id)
+        self.time_command("`--help`", "--help")
+
+    def time_imports(self, students: int, seed: int) -> None:
+        folder = self.today.folder / "files"
+        sides = [side.start_afresh(folder) for side in self.sides]
+        commands = write_samples(folder, students, seed)
+        for side in sides:
+            side.run("migrate")
+        for label, arguments in commands.items():
+            self.costs[label] = [
+                side.run(*arguments) for side in (sides[:1] if "folder" in arguments else sides)
+            ]
+
+    def time_experiments(self) -> None:
+        for name in FAMILY_NAMES[:4]:
+            self.costs[f"`experiment {name}`"] = [self.today.run_step("experiment", name)]
+
+    def time_airflow(self) -> None:
+        self.campus.advance_to(self.campus.as_of + timedelta(days=1))
+        with start_airflow(self.today.folder.parent / "airflow", self.today.environment) as airflow:
+            self.costs["A night in Airflow"] = [measure(partial(airflow.run_night, self.campus.as_of))]
+
+    def tabulate(self) -> pd.DataFrame:
+        lines = {
+            label: {
+                "Seconds": ours.seconds,
+                "MB": ours.megabytes,
+                "First release, s": old[0].seconds if old else None,
+            }
+            for label, (ours, *old) in self.costs.items()
         }
-
-    def time_dags(self, label: str, *dag_ids: str) -> dict[str, Cost]:
-        """The whole night, then the longest task of each step of these DAGs."""
-        environment = {
-            **self.campus.environment,
-            "STUDPRED_DATABASE_URL": self.server.create_database("dags"),
-        }
-        with start_airflow(self.folder / "airflow", environment) as airflow:
-            costs = {label: measure(partial(airflow.run_night, self.campus.as_of))}
-            for dag_id in dag_ids:
-                path = f"dags/{dag_id}/dagRuns/~/taskInstances?order_by=start_date"
-                tasks = pd.DataFrame(airflow.call("GET", path)["task_instances"]).query("operator == 'Step'")
-                longest = tasks.groupby("task_id", sort=False)["duration"].max()
-                costs |= {f"`{dag_id}.{task_id}`": Cost(seconds) for task_id, seconds in longest.items()}
-        print(costs, file=sys.stderr)
-        return costs
+        table = pd.DataFrame(lines, dtype=float).T.rename_axis("Work")
+        table["Times faster"] = (table["First release, s"] / table["Seconds"]).map("{:.2f}".format, "ignore")
+        return table.assign(MB=table["MB"].round().astype("Int64")).dropna(axis="columns", how="all")
 
 
-def time_campus(students: int, seed: int, *, with_first_load: bool) -> dict[str, Cost]:
+@contextmanager
+def open_bench(students: int, seed: int, terms: int, *, is_compared: bool) -> Iterator[Bench]:
     with open_scratch_server() as server:
-        bench, title = Bench(server, students, seed, TERMS), f"{students:,} simulated students"
-        if with_first_load:
-            print_markdown(
-                f"{title}. The usual pipeline is scaled from {SAMPLE_ROWS:,} rows a table",
-                compare_first_load(bench.campus, server),
-                digits=1,
-            )
-        costs = bench.time_start()
-        dags = bench.time_dags("DAGs: the first night, with training", TERM_END)
-        bench.move_on()
-        dags |= bench.time_dags("DAGs: a night", NIGHTLY)
-        costs |= bench.time_steady_night()
-        return costs | bench.time_readers() | dags
+        folder = server.folder.parent / "campus"
+        campus = simulate(server.create_database, folder, students, seed, terms)
+        installers = [install_today, install_first_release] if is_compared else [install_today]
+        yield Bench([install(campus, server) for install in installers])
 
 
-def time_long_history(students: int, seed: int) -> dict[str, Cost]:
-    with open_scratch_server() as server:
-        bench = Bench(server, students, seed, 4 * TERMS)
+def time_campus(students: int, seed: int, *, is_smallest: bool, is_quick: bool) -> pd.DataFrame:
+    title = f"{students:,} simulated students"
+    with open_bench(students, seed, TERMS, is_compared=students <= MOST_COMPARED_STUDENTS) as bench:
+        if is_smallest:
+            print_markdown(f"{title}: Moodle's log", compare_first_load(bench.campus, bench.today.server), 2)
         bench.time_start()
-        bench.move_on()
-        return bench.time_steady_night()
+        bench.time_nights()
+        bench.time_reviews()
+        bench.time_readers()
+        bench.time_imports(students, seed)
+        if not is_quick:
+            bench.time_airflow()
+            bench.time_experiments()
+    print_markdown(title, table := bench.tabulate(), digits=1)
+    return table
 
 
-def tabulate(cases: dict[str, dict[str, Cost]]) -> pd.DataFrame:
-    """A row for each step of the last case, ending in its time over the first case's."""
-    frames = {name: pd.DataFrame(costs.values(), list(costs)) for name, costs in cases.items()}
-    first, last = frames[next(iter(frames))], frames[next(reversed(frames))]
-    columns = {}
-    for name, frame in frames.items():
-        columns[f"{name}, s"] = frame["seconds"]
-        columns[f"{name}, MB"] = frame["megabytes"].astype(float).round().astype("Int64")
-    table = pd.DataFrame(columns).assign(Ratio=(last["seconds"] / first["seconds"]).map("{:.2f}".format))
-    return table.loc[last.index].rename_axis("Step")
+def time_long_history(students: int, seed: int) -> pd.DataFrame:
+    with open_bench(students, seed, 4 * TERMS, is_compared=False) as bench:
+        bench.time_start()
+        bench.time_nights()
+    return bench.tabulate()
+
+
+def print_growth(title: str, before: pd.DataFrame, after: pd.DataFrame) -> None:
+    ratios = (after["Seconds"] / before["Seconds"]).map("{:.2f}".format)
+    table = before[["Seconds", "MB"]].join(after[["Seconds", "MB"]], how="inner", rsuffix=", after")
+    print_markdown(title, table.assign(Ratio=ratios), digits=1)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--students", type=int, nargs=2, default=[5000, 50_000])
-    parser.add_argument("--seed", type=int, default=2027)
+    parser.add_argument("--quick", action="store_true", help="Leave out history, Airflow and experiments.")
+    parser.add_argument("--students", type=int, nargs="+", help="Rising. With --quick, the default is 2000.")
+    parser.add_argument("--seed", type=int, default=2028)
     options = parser.parse_args()
-    small, large = options.students
-    usual = time_campus(small, options.seed, with_first_load=True)
-    histories = {f"{TERMS} terms": usual, f"{4 * TERMS} terms": time_long_history(small, options.seed)}
-    print_markdown(f"{small:,} simulated students, by history", tabulate(histories), digits=1)
-    sizes = {f"{small:,}": usual, f"{large:,}": time_campus(large, options.seed, with_first_load=False)}
-    print_markdown("Commands and DAGs, by number of simulated students", tabulate(sizes), digits=1)
+    small, *larger = options.students or ([2000] if options.quick else [5000, 20_000, 50_000])
+    usual = time_campus(small, options.seed, is_smallest=True, is_quick=options.quick)
+    if not options.quick:
+        print_growth(f"From {TERMS} terms to {4 * TERMS}", usual, time_long_history(small, options.seed))
+    for students in larger:
+        table = time_campus(students, options.seed, is_smallest=False, is_quick=options.quick)
+        print_growth(f"From {small:,} students to {students:,}", usual, table)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """One throw-away PostgreSQL for the whole run, and a new database for each test that asks."""
 
+import gc
 import itertools
 import os
 import shutil
@@ -24,6 +25,7 @@ hypothesis_settings.register_profile(
 )
 hypothesis_settings.load_profile("seeded")
 use_one_thread()
+gc.set_threshold(100_000)  # as the command does
 database_numbers = itertools.count()
 
 

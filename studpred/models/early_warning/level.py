@@ -33,7 +33,7 @@ def build_level_inputs(rows: pd.DataFrame, withdrawal_rate: float) -> np.ndarray
 
 def find_start_months(rows: pd.DataFrame) -> np.ndarray:
     """January is 0."""
-    starts = rows["as_of"].to_numpy("datetime64[D]") - rows["day"].to_numpy(int)
+    starts = rows["as_of"].to_numpy("datetime64[D]") - rows["day"].to_numpy(int).astype("timedelta64[D]")
     return starts.astype("datetime64[M]").astype(int) % 12
 
 
