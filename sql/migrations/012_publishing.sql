@@ -22,10 +22,18 @@ CREATE FUNCTION model.output(outputs jsonb, name text) RETURNS text
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN CASE WHEN outputs ? name THEN outputs ->> name WHEN outputs IS NOT NULL THEN model.refuse_output(outputs, name)::text END;
 
--- An output that is a list of sentences, one on each line.
+CREATE FUNCTION model.join_lines(sentences jsonb) RETURNS text
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN (SELECT string_agg(line, E'\n') FROM jsonb_array_elements_text(sentences) AS line);
+
+-- An output that is a list of sentences, one on each line. Most have one or none, and are spared a subquery.
 CREATE FUNCTION model.output_lines(outputs jsonb, name text) RETURNS text
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN (SELECT string_agg(line, E'\n') FROM jsonb_array_elements_text(model.output(outputs, name)::jsonb) AS line);
+RETURN CASE
+    WHEN NOT outputs ? name THEN model.output(outputs, name)
+    WHEN outputs -> name -> 1 IS NULL THEN outputs -> name ->> 0
+    ELSE model.join_lines(outputs -> name)
+END;
 
 ALTER TABLE reporting.course_risk ADD is_provisional boolean, ADD withdrawal_risk double precision;
 COMMENT ON COLUMN reporting.course_risk.withdrawal_risk IS 'The part of the risk that is withdrawing rather than failing.';

@@ -131,10 +131,10 @@ ON CONFLICT DO NOTHING;
 -- The fewest people who can account for the difference: someone who answers again takes one digest and gives another.
 CREATE FUNCTION publishing.count_changed(before bigint[], after bigint[]) RETURNS bigint
 LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
-RETURN greatest(
+RETURN CASE WHEN before = after THEN 0 ELSE greatest(
     (SELECT count(*) FROM (SELECT unnest(after) EXCEPT SELECT unnest(before)) AS come),
     (SELECT count(*) FROM (SELECT unnest(before) EXCEPT SELECT unnest(after)) AS gone)
-);
+) END;
 
 DO $$
 DECLARE

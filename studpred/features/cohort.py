@@ -91,7 +91,8 @@ def _list_columns(cuts: Cuts) -> dict[str, list]:
 def open_cohort(warehouse: Database, cuts: Cuts) -> Iterator[pd.DataFrame]:
     """The rows, indexed by `row_id`. Queries inside the block can join them, as the table `cohort`."""
     with warehouse.transaction():
-        warehouse.execute("features/cohort:create", **_list_columns(cuts))
+        with join_whole_tables(warehouse):
+            warehouse.execute("features/cohort:create", **_list_columns(cuts))
         yield read_frame(warehouse, "features/cohort:read").set_index("row_id")
         warehouse.execute("features/cohort:drop")
 
