@@ -13,10 +13,10 @@ import torch
 from benchmarks.support import print_markdown, time_call
 from studpred.models.dapamt import training
 from studpred.models.dapamt.inputs import WINDOW_DAYS
-from studpred.models.dapamt.network import Batch, Dapamt, Design
+from studpred.models.dapamt.network import Batch, Dapamt, Layout
 from tests.networks.literal_dapamt import LiteralDapamt
 
-DESIGN = Design(profile_width=40, context_width=8, streams=((16, 12), (6, 4)))
+DESIGN = Layout(profile_width=40, context_width=8, streams=((16, 12), (6, 4)))
 SIZES = ((10_000, 3), (100_000, 1))  # students and epochs
 EARLIER_TERMS = 6
 

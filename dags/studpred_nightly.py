@@ -74,9 +74,10 @@ with DAG(NIGHTLY, schedule=build_timetable(settings), doc_md=__doc__, **options)
         # The other sources refer to the students and offerings that these bring.
         Step.partial(task_id="load_records", **load).expand(name=records),
         Step.partial(task_id="load_activity", **load).expand(name=activity),
-        # Other families may read its risks.
-        Step(task_id="score_early_warning", name=EARLY_WARNING, **score),
-        Step.partial(task_id="score", **score, **BY_NAME).expand(name=list(FAMILY_NAMES)),
+        [
+            Step(task_id="score_early_warning", name=EARLY_WARNING, priority_weight=2, **score),
+            Step.partial(task_id="score", **score, **BY_NAME).expand(name=list(FAMILY_NAMES)),
+        ],
         Step(task_id="publish", steps=[steps.publish], plan=plan),
         Step(task_id="deliver", steps=[steps.deliver], plan=plan),
         announce_results(plan),

@@ -43,9 +43,10 @@ with DAG(TERM_END, schedule=[UNSEEN_RESULTS], doc_md=__doc__, **options) as dag:
     }
     run_in_order(
         Step(task_id="grade", steps=[steps.grade, steps.measure_outreach], plan=plan),
-        # Other families may read its risks.
-        Step(task_id="retrain_early_warning", name=EARLY_WARNING, **retrain),
-        Step.partial(task_id="retrain", **retrain, **BY_NAME).expand(name=list(FAMILY_NAMES)),
+        [
+            Step(task_id="retrain_early_warning", name=EARLY_WARNING, priority_weight=2, **retrain),
+            Step.partial(task_id="retrain", **retrain, **BY_NAME).expand(name=list(FAMILY_NAMES)),
+        ],
         Step(task_id="publish", steps=[steps.publish], plan=plan),
         Finish(plan=plan, publishes_again=True),
     )

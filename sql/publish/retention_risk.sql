@@ -1,8 +1,5 @@
 -- One row for each current student, whether or not there is a model to give them a risk.
 
--- A merge join on the term alone would compare every student with every other.
-SET LOCAL enable_mergejoin = off;
-
 DELETE FROM reporting.retention_risk;
 INSERT INTO reporting.retention_risk (
     student_id, full_name, programme, year_of_study, adviser_id, adviser_name, term_code, as_of, risk, reasons, note,

@@ -23,12 +23,6 @@ UPDATE model.score_runs SET is_published = true WHERE run_id = ANY (%(run_ids)s)
 UPDATE publishing.families SET published_date = as_of
 FROM model.score_runs AS run WHERE run_id = ANY (%(run_ids)s) AND run.family = families.family
 
--- name: prefer_whole_joins
--- Tonight's rows are in no statistics yet, so the planner expects a row or two. It would then join whole tables by
--- look-ups, or merge them on the course alone and compare every pair of classmates. A hash join does neither.
-SET LOCAL enable_nestloop = off;
-SET LOCAL enable_mergejoin = off
-
 -- name: open_students
 CREATE TEMPORARY TABLE studying AS
 SELECT student_id, full_name, programme, adviser_id, adviser_name

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from studpred.anonymity import FEWEST_PEOPLE
 from studpred.evaluation.intervals import Interval, estimate_mean, estimate_share, sample_one_per_student
 
 # A student counts as flagged when among this share with the highest risk that night.
 FLAGGED_SHARE = 0.2
-MIN_GROUP_SIZE = 5
 MIN_ROWS_FOR_A_RATE = 30
 # A gap is real when it is large enough to matter and, given the many groups compared, too large for chance.
 GAP_SIZE = 0.05
@@ -18,7 +18,7 @@ MEASURES = ("Missed students", "False alarms", "Predicted less observed")
 
 
 @dataclass(frozen=True)
-class Finding:
+class GroupFigure:
     interval: Interval | None  # None: too little data
     is_gap: bool = False
 
@@ -28,7 +28,7 @@ class GroupAudit:
     attribute: str
     group: str
     student_count: int
-    findings: tuple[Finding, ...]  # in the order of MEASURES
+    findings: tuple[GroupFigure, ...]  # in the order of MEASURES
 
 
 def audit_fairness(scored: pd.DataFrame, demographics: pd.DataFrame) -> list[GroupAudit]:
@@ -50,7 +50,7 @@ def audit_fairness(scored: pd.DataFrame, demographics: pd.DataFrame) -> list[Gro
     audits = []
     for attribute, groups in demographics.set_index("student_id").reindex(students.index).items():
         for group, student_count in groups.value_counts().sort_index().items():
-            if student_count < MIN_GROUP_SIZE:
+            if student_count < FEWEST_PEOPLE:
                 continue
             findings = []
             for values, estimate in measures:
@@ -58,7 +58,7 @@ def audit_fairness(scored: pd.DataFrame, demographics: pd.DataFrame) -> list[Gro
                 own, others = values[is_member], values[~is_member]
                 is_enough = len(own) >= MIN_ROWS_FOR_A_RATE
                 findings.append(
-                    Finding(estimate(own), _is_real_gap(own, others)) if is_enough else Finding(None)
+                    GroupFigure(estimate(own), _is_real_gap(own, others)) if is_enough else GroupFigure(None)
                 )
             audits.append(GroupAudit(str(attribute).replace("_", " "), group, student_count, tuple(findings)))
     return audits

@@ -22,13 +22,13 @@ FEWEST_COMPARED = 30
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Contrast:
     compared_count: int = 0
     peer_count: int = 0
     effect: Interval | None = None  # None: too little data
 
 
-def compare_contacted(flags: pd.DataFrame, contacts: pd.DataFrame) -> dict[str, Comparison]:
+def compare_contacted(flags: pd.DataFrame, contacts: pd.DataFrame) -> dict[str, Contrast]:
     """The effect of each kind in `contacts`, estimated together. A kind that cannot be compared is left out.
 
     `flags` has a row for each flagged student and night: `student_id`, `as_of`, `risk`, and for that risk's course
@@ -48,7 +48,7 @@ def compare_contacted(flags: pd.DataFrame, contacts: pd.DataFrame) -> dict[str, 
     peer_count = rows.loc[rows["night"].isna(), "student_id"].nunique()
     effects = _estimate_effects(rows, list(counts.index)) if peer_count >= FEWEST_COMPARED else {}
     return {
-        str(kind): Comparison(count, peer_count, effects.get(str(kind)) if count >= FEWEST_COMPARED else None)
+        str(kind): Contrast(count, peer_count, effects.get(str(kind)) if count >= FEWEST_COMPARED else None)
         for kind, count in counts.items()
     }
 

@@ -7,7 +7,7 @@ from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowFailException
 
 from studpred.errors import StudpredError
-from studpred.models import EARLY_WARNING, FAMILY_NAMES
+from studpred.models import MODEL_NAMES
 from studpred.orchestration import ANNOUNCEMENT, OUTCOME_KEY, TERM_END
 from studpred.orchestration.alerts import send_alert
 from studpred.orchestration.step import Step
@@ -59,7 +59,7 @@ class Finish(Step):
 
     def _publish_again(self, context: Context) -> list[str]:
         """Returns what went wrong."""
-        outcomes = [self.run_steps(context, [steps.score], name) for name in (EARLY_WARNING, *FAMILY_NAMES)]
+        outcomes = [self.run_steps(context, [steps.score], name) for name in MODEL_NAMES]
         outcomes.append(self.run_steps(context, [steps.publish]))
         for outcome in outcomes:
             self.log.info(outcome["message"])

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from itertools import combinations
 from typing import Any
 
-from airflow.sdk import Asset, Context, CronTriggerTimetable, Param, get_current_context, task
+from airflow.sdk import Asset, Context, CronTriggerTimetable, Param, chain_linear, get_current_context, task
 from airflow.sdk.exceptions import AirflowFailException
 
 from studpred.errors import StudpredError
@@ -63,9 +63,12 @@ def _alert_if_timed_out(context: Any) -> None:
 
 
 def run_in_order(*tasks: Any) -> None:
-    """Each waits for all before it, not only the last, so that any of them can be cleared and keep its turn."""
+    """Each waits for all before it, not only the last, so that any of them can be cleared and keep its turn.
+
+    The tasks of a list share a turn.
+    """
     for earlier, later in combinations(tasks, 2):
-        earlier >> later
+        chain_linear(earlier, later)
 
 
 def choose_as_of(context: Context, settings: Settings) -> date:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from studpred.anonymity import FEWEST_PEOPLE
 from studpred.contact_kinds import CONTACT_KINDS, UNANSWERED
-from studpred.evaluation.outreach import FEWEST_COMPARED, Comparison, compare_contacted
+from studpred.evaluation.outreach import FEWEST_COMPARED, Contrast, compare_contacted
 from studpred.pipeline.journal import recorded
 from studpred.settings import Settings
 from studpred.warehouse.database import Database
@@ -60,7 +60,7 @@ def _measure_term(warehouse: Database, term_code: str, as_of: date) -> list[dict
     contacts = read("contacts", kinds=list(CONTACT_KINDS)).set_index("student_id")
     first_nights = flagged["first_night"].reindex(contacts.index).dropna()
     if first_nights.empty:
-        return [_describe(ANY, len(flagged), contacts[:0].assign(has_passed=0.0), Comparison(), False)]
+        return [_describe(ANY, len(flagged), contacts[:0].assign(has_passed=0.0), Contrast(), False)]
     tried = contacts.loc[first_nights.index]
     # The course that counts is the one of their last flag before contact, or of their first flag if that came later.
     nights = {*contacts["night"].dt.date, *first_nights.dt.date}
@@ -76,7 +76,7 @@ def _measure_term(warehouse: Database, term_code: str, as_of: date) -> list[dict
     groups = {ANY: tried} | {kind: tried[tried["contact_kind"] == kind] for kind in CONTACT_KINDS}
     withheld = _choose_withheld({kind: groups[kind]["has_passed"].count() for kind in CONTACT_KINDS})
     return [
-        _describe(kind, len(flagged), students, comparisons.get(kind, Comparison()), kind in withheld)
+        _describe(kind, len(flagged), students, comparisons.get(kind, Contrast()), kind in withheld)
         for kind, students in groups.items()
         if kind == ANY or len(students)
     ]
@@ -92,7 +92,7 @@ def _choose_withheld(sizes: dict[str, int]) -> set[str]:
 
 
 def _describe(
-    kind: str, flagged_count: int, tried: pd.DataFrame, comparison: Comparison, is_withheld: bool
+    kind: str, flagged_count: int, tried: pd.DataFrame, comparison: Contrast, is_withheld: bool
 ) -> dict[str, Any]:
     finished_count = tried["has_passed"].count()
     counts = {
@@ -116,7 +116,7 @@ def _describe(
     }
 
 
-def _word_finding(tried_count: int, finished_count: int, comparison: Comparison) -> str:
+def _word_finding(tried_count: int, finished_count: int, comparison: Contrast) -> str:
     if not tried_count:
         return "No contact with a flagged student is recorded, so there is nothing to compare."
     if not finished_count:

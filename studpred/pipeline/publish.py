@@ -27,6 +27,7 @@ from studpred.pipeline.list_check import hold_if_jumped, record_list
 from studpred.settings import Settings
 from studpred.warehouse.database import Database
 from studpred.warehouse.migrations import record_titles
+from studpred.warehouse.planner import avoid_loops, avoid_merge_joins
 
 # Whoever else changes the reporting tables, as erasure does, holds this lock too.
 PUBLISH_LOCK = "publish"
@@ -63,8 +64,9 @@ def _open_students(
 ) -> Iterator[int]:
     """`cohort` and `studying` exist within the block. Gives the number of enrolments."""
     between_terms = [listing for listing in LISTINGS if listing.between_terms]
-    with open_cohort(warehouse, choose_running(warehouse, settings, as_of)) as cohort:
-        warehouse.execute("reporting/publish:prefer_whole_joins")
+    # Tonight's rows are in no statistics yet, so the planner expects a row or two.
+    with open_cohort(warehouse, choose_running(warehouse, settings, as_of)) as cohort, avoid_loops(warehouse):
+        avoid_merge_joins(warehouse)
         warehouse.execute(
             "reporting/publish:open_students",
             as_of=as_of,

@@ -8,7 +8,13 @@ from typing import Any
 
 from studpred.models import EARLY_WARNING, FAMILY_TITLES
 from studpred.pipeline.journal import WHOLE_RUN
-from studpred.reporting.health_nights import FAULTS, NIGHT_COUNT, History, build_history, describe_last_run
+from studpred.reporting.health_nights import (
+    FAULTS,
+    NIGHT_COUNT,
+    RecentNights,
+    build_history,
+    describe_last_run,
+)
 from studpred.reporting.health_sources import SourceHealth, read_sources
 from studpred.settings import Settings
 from studpred.warehouse.database import Database
@@ -26,7 +32,7 @@ class Health:
     sources: Sequence[SourceHealth]
     models: Sequence[Any]
     drift: Sequence[Any]
-    history: History
+    history: RecentNights
 
     @property
     def alarms(self) -> list[str]:

@@ -39,7 +39,7 @@ class Series:
 
 
 @dataclass(frozen=True)
-class History:
+class RecentNights:
     results: dict[date, str]  # oldest first: succeeded, failed, running, not published or no run
     rows: list[Series]
     times: list[Series]
@@ -70,7 +70,7 @@ def describe_last_run(steps: Sequence[Any], due_date: date, time_zone: tzinfo) -
     return text if max(step.as_of for step in steps) >= due_date else f"{text} None has run for {due_date}."
 
 
-def build_history(steps: Sequence[Any], loads: Sequence[Any], due_date: date) -> History:
+def build_history(steps: Sequence[Any], loads: Sequence[Any], due_date: date) -> RecentNights:
     nights = _choose_nights([row.as_of for row in [*steps, *loads]], due_date)
     rows: dict[str, Series] = {}
     for load in loads:
@@ -91,7 +91,7 @@ def build_history(steps: Sequence[Any], loads: Sequence[Any], due_date: date) ->
         night: "loaded" if night in loaded and not by_night[night] else judge_night(by_night[night])
         for night in nights
     }
-    return History(results, list(rows.values()), sorted(times.values(), key=_place_in_night))
+    return RecentNights(results, list(rows.values()), sorted(times.values(), key=_place_in_night))
 
 
 def _choose_nights(known: list[date], due_date: date) -> list[date]:

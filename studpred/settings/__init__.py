@@ -17,7 +17,7 @@ from studpred.settings.operations import Operations
 from studpred.settings.outlook import Outlook
 from studpred.settings.progression import Progression
 from studpred.settings.reporting import Watchlist
-from studpred.settings.retention import Retention
+from studpred.settings.retention import RetentionPeriods
 from studpred.settings.section import Section
 from studpred.settings.signals import Signal
 from studpred.settings.sources import Quality, Source, SourceName
@@ -40,7 +40,7 @@ class Settings(Section):
     watchlist: Watchlist = Watchlist()
     delivery: Delivery = Delivery()
     audit: Audit = Audit()
-    retention: Retention = Retention()
+    retention: RetentionPeriods = RetentionPeriods()
     operations: Operations = Operations()
 
     @model_validator(mode="after")

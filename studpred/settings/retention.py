@@ -5,7 +5,7 @@ from pydantic import Field
 from studpred.settings.section import Section
 
 
-class Retention(Section):
+class RetentionPeriods(Section):
     """Each period is counted in finished terms."""
 
     # Twice what training reads, since its oldest students' earlier terms are inputs too.

@@ -10,12 +10,12 @@ from torch.testing import assert_close
 
 from studpred.models.cream import training
 from studpred.models.cream.network import Cream
-from studpred.models.dapamt.network import Batch, Dapamt, Design
+from studpred.models.dapamt.network import Batch, Dapamt, Layout
 from studpred.models.dapamt.training import compute_loss
 from tests.networks.literal_cream import LiteralCream
 from tests.networks.literal_dapamt import LiteralDapamt, rename
 
-PAPER = Design(profile_width=7, context_width=8, streams=((16, 12), (6, 4)))
+PAPER = Layout(profile_width=7, context_width=8, streams=((16, 12), (6, 4)))
 CHANGES = [
     {},
     {"has_profile_gates": False},

@@ -8,7 +8,7 @@ from studpred.errors import StudpredError
 from studpred.pipeline.ingest import ingest
 from studpred.pipeline.retention import apply_retention
 from studpred.settings import load_settings
-from studpred.settings.retention import Retention
+from studpred.settings.retention import RetentionPeriods
 from tests.support import insert, query, read_predictions
 
 OLDEST = {
@@ -44,7 +44,7 @@ def test_only_what_is_past_its_period_goes_and_it_stays_gone(trained_warehouse, 
         first_term.end_date,
     )
     brief = campus_settings.model_copy(
-        update={"retention": Retention(event_terms=2, quarantine_terms=2, prediction_terms=2)}
+        update={"retention": RetentionPeriods(event_terms=2, quarantine_terms=2, prediction_terms=2)}
     )
     message = apply_retention(trained_warehouse, brief, campus.as_of)
     assert all(kind in message for kind in ("events", "quarantine", "predictions"))

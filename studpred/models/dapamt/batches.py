@@ -6,7 +6,7 @@ import torch
 from studpred.features.examples import Examples
 from studpred.features.streams import CHANNELS, Streams
 from studpred.models.dapamt.inputs import HIDDEN_UNITS, WINDOW_DAYS, pad_history
-from studpred.models.dapamt.network import Batch, Design
+from studpred.models.dapamt.network import Batch, Layout
 
 
 class Batches:
@@ -31,9 +31,9 @@ class Batches:
         class_rate = examples.rows["class_activity"].to_numpy(float) / self.events.count_known_days("moodle")
         self.moodle_unit = np.where(class_rate > 0, class_rate, 1).astype(np.float32)
 
-    def describe(self) -> Design:
+    def describe(self) -> Layout:
         streams = tuple((len(CHANNELS[stream]) + 1, HIDDEN_UNITS[stream]) for stream in self.streams)
-        return Design(self.profile.shape[1], self.context.shape[2], streams)
+        return Layout(self.profile.shape[1], self.context.shape[2], streams)
 
     def cut_days(self, rows: np.ndarray) -> torch.Tensor:
         counts, known = self.events.cut_days(rows, WINDOW_DAYS)

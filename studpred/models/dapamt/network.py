@@ -16,7 +16,7 @@ TASK_COUNT = 3
 
 
 @dataclass(frozen=True)
-class Design:
+class Layout:
     profile_width: int
     context_width: int
     streams: tuple[tuple[int, int], ...]  # each stream's inputs and hidden units
@@ -96,7 +96,7 @@ class TaskLayer(nn.Module):
 
 
 class Dapamt(nn.Module):
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: Layout) -> None:
         super().__init__()
         self.design = design
         day_width = sum(hidden for _, hidden in design.streams)

@@ -52,7 +52,7 @@ class PaperTrial:
     def fit(
         self, seed: int, *, is_history_alone: bool = False, **changes: Any
     ) -> tuple[Dapamt, pd.DataFrame]:
-        """A network with these changes to its `Design`, and its test predictions in the tasks' own units."""
+        """A network with these changes to its `Layout`, and its test predictions in the tasks' own units."""
         design = replace(self.design, **changes)
         if is_history_alone:
             design = replace(
