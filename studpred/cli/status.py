@@ -6,7 +6,7 @@ import typer
 
 from studpred.cli.common import console, open_session, print_table
 from studpred.reporting.health import Health, read_health
-from studpred.reporting.health_nights import NIGHT_COUNT, History
+from studpred.reporting.health_nights import NIGHT_COUNT, RecentNights
 
 app = typer.Typer()
 
@@ -66,7 +66,7 @@ def _print_models(health: Health) -> None:
     )
 
 
-def _print_nights(history: History, count: int) -> None:
+def _print_nights(history: RecentNights, count: int) -> None:
     rows = []
     for night, result in reversed(list(history.results.items())[-count:]):
         read, took = (

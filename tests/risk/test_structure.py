@@ -1,12 +1,16 @@
-"""A step that is forgotten in adding a topic or a family fails here."""
+"""A step that is forgotten in adding a topic, a dataset or a family fails here."""
 
 from importlib import import_module
 from pkgutil import iter_modules
 
 from studpred import models
+from studpred.ingest.datasets import DATASETS
+from studpred.ingest.description import Kind
 from studpred.models.early_warning import topics
 from studpred.models.early_warning.inputs import build_inputs, find_prior
 from studpred.models.early_warning.starter import read_starter
+from studpred.warehouse.database import read_query
+from tests.support import query
 
 
 def test_every_topic_and_every_family_is_listed():
@@ -22,3 +26,18 @@ def test_every_input_has_a_prior_and_the_starter_names_none_that_has_gone(campus
     names = list(build_inputs(rows, listed))
     assert all(find_prior(name, listed).variance > 0 for name in names)
     assert set(read_starter()[1]["inputs"]) <= set(names)
+
+
+def test_every_dataset_is_journalled_and_every_versioned_one_can_be_read_as_of_a_date(warehouse):
+    journalled = {row[0] for row in query(warehouse, "SELECT * FROM core.journaled")}
+    functions = {row.proname for row in query(warehouse, "SELECT proname FROM pg_proc")}
+    for name, dataset in DATASETS.items():
+        assert (dataset.table or name) in journalled
+        assert dataset.kind is not Kind.VERSIONED or f"{name}_as_of" in functions
+
+
+def test_every_table_that_a_family_lists_exists_and_has_its_query(warehouse):
+    relations = {row.relname for row in query(warehouse, "SELECT relname FROM pg_class")}
+    for listing in models.LISTINGS:
+        for table in (name for name in listing.tables + listing.between_terms if ":" not in name):
+            assert table in relations and "INSERT INTO" in read_query(f"publish/{table}")
