@@ -8,15 +8,14 @@ WITH now AS (
     LEFT JOIN core.offerings AS offering
         ON (offering.term_code, offering.course_code) = (part.term_code, part.course_code) AND %(dataset)s = 'results'
 ), outdated AS (
-    DELETE FROM core.fingerprints
-    WHERE source = %(source)s AND dataset = %(dataset)s
+    DELETE FROM core.fingerprints AS held
+    WHERE source = %(source)s AND dataset = %(dataset)s AND {scope}
         AND ((term_code, course_code, fingerprint) IN (TABLE now)) IS NOT TRUE
 )
--- Neither this nor the test above can become a loop within a loop, however stale the statistics.
 SELECT term_code, course_code, now.fingerprint,
     CASE WHEN held.fingerprint = now.fingerprint THEN row_count END AS unchanged_rows, bad_count
 FROM now
-FULL JOIN (SELECT * FROM core.fingerprints WHERE source = %(source)s AND dataset = %(dataset)s) AS held
+FULL JOIN (SELECT * FROM core.fingerprints AS held WHERE source = %(source)s AND dataset = %(dataset)s AND {scope}) AS held
     USING (term_code, course_code)
 
 -- name: has_fingerprints

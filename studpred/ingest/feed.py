@@ -38,6 +38,8 @@ class Feed:
     # Runs in the source: `term_code, course_code, fingerprint`, where the fingerprint changes whenever that
     # offering's rows do. Worth giving only where it is much cheaper than hashing the rows of `select`.
     fingerprints: str | None = None
+    # Where `select` gives only some offerings: their term and course codes. The others are left as they are.
+    offerings: Collection[tuple[str, str]] | None = None
     # Where `select` gives only part of a snapshot: the condition on a `held` row for its absence to remove it.
     removable: sql.Composable | None = None
     # `select` runs in the warehouse, on what the connector has put there.

@@ -80,10 +80,13 @@ def _merge_versions(stage: Stage, given: Collection[str], *, is_empty: bool) -> 
 
 
 def _build_order(stage: Stage) -> sql.SQL:
-    """Nearly the order of the key, so that an offering's rows lie together. One text sorts twice as fast as several."""
-    texts = [column.name for column in takewhile(lambda column: column.type == "text", stage.dataset.key)]
-    rest = [column.name for column in stage.dataset.key[len(texts) :]]
-    return join_sql(["(" + " || ' ' || ".join(texts) + ') COLLATE "C"', *rest])
+    """So that an offering's rows lie together, nearly in the key's order. One text sorts twice as fast as several."""
+    dataset = stage.dataset
+    offering = [column.name for column in dataset.values if column.name in ("term_code", "course_code")]
+    texts = [column.name for column in takewhile(lambda column: column.type == "text", dataset.key)]
+    rest = [column.name for column in dataset.key[len(texts) :]]
+    joined = " || ' ' || ".join([*(f"coalesce({name}, '')" for name in offering), *texts])
+    return join_sql([f'({joined}) COLLATE "C"', *rest])
 
 
 def merge_events(stage: Stage, is_summed: sql.Composable = SEVERAL_EVENTS) -> None:

@@ -4,7 +4,7 @@ The source hashes its rows in parts, one for each offering, and only the parts t
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -23,6 +23,7 @@ from studpred.ingest.staging import REGISTER, Stage, join_sql, list_columns
 from studpred.ingest.validation import clear_quarantine, limit_bad_rows, validate
 from studpred.quality.suites import define_batch
 from studpred.warehouse.database import Database
+from studpred.warehouse.planner import avoid_loops
 
 PART = ("term_code", "course_code")
 # How much of its days a renamed term keeps, and how much of its class a renamed course.
@@ -81,6 +82,8 @@ def _select_codes(extraction: Extraction) -> dict[str, sql.SQL]:
 class Snapshot:
     def __init__(self, stage: Stage, extraction: Extraction) -> None:
         self.stage, self.extraction, self.codes = stage, extraction, _select_codes(extraction)
+        offerings = extraction.feed.offerings
+        self.whole = EVERYTHING if offerings is None else self._build_scope(offerings)
 
     def load_whole(self) -> None:
         """With nothing to compare them with, all the rows are wanted. Hashing the copy spares the source a pass."""
@@ -88,7 +91,7 @@ class Snapshot:
         self.copy(extraction.rows)
         copied = stage.render("ingest/snapshots:raw_rows", columns=join_sql(extraction.names))
         parts = self._compare(self._translate(_hash_parts(extraction, stage.load.warehouse, copied)))
-        self.take(EVERYTHING)
+        self.take(self.whole)
         self._record(parts)
 
     def load_changes(self) -> None:
@@ -107,7 +110,7 @@ class Snapshot:
         # An institution's own expectations are of the whole dataset.
         if not unchanged or (changed and stage.own_suite):
             self.copy(extraction.rows)
-            self.take(EVERYTHING)
+            self.take(self.whole)
             self._record(parts)
             return
         self._count_unchanged(unchanged, [row for part in unchanged for row in bad_rows.get(_name(part), ())])
@@ -116,7 +119,7 @@ class Snapshot:
             limit_bad_rows(stage)
             return
         self.copy(self._narrow([row for part in changed for row in spellings.get(_name(part), ())]))
-        self.take(self._build_scope(changed))
+        self.take(self._build_scope([*map(_name, changed)]))
         self._record(changed)
 
     def copy(self, rows: sql.SQL) -> None:
@@ -146,13 +149,16 @@ class Snapshot:
         has_identities = stage.fetch_value("ingest/stage:has_identities") and stage.translates_ids
         salt = repr((self.extraction.names, has_identities, settings.grading, settings.survey.levels))
         salt += stage.own_suite.read_bytes().hex() if stage.own_suite else ""
-        return stage.fetch(
-            "ingest/snapshots:changed",
-            terms=[term for term, _ in spellings],
-            courses=[course for _, course in spellings],
-            fingerprints=[str(sorted(str(row.fingerprint) for row in rows)) for rows in spellings.values()],
-            salt=salt,
-        )
+        with avoid_loops(stage.load.warehouse):
+            return stage.fetch(
+                "ingest/snapshots:changed",
+                fingerprints=[
+                    str(sorted(str(row.fingerprint) for row in rows)) for rows in spellings.values()
+                ],
+                salt=salt,
+                scope=self.whole,
+                **_list_codes(spellings),
+            )
 
     def _find_still_bad(self) -> dict[OfferingKey, list[Any]]:
         """By part, the rows in quarantine that would fail again tonight. A part with any other is copied again."""
@@ -177,7 +183,7 @@ class Snapshot:
         self.stage.still_bad_ids = [row.quarantine_id for row in bad_rows]
 
     def _narrow(self, parts: list[Any]) -> sql.SQL:
-        codes = _list_codes(parts)
+        codes = _list_codes([*map(_name, parts)])
         return self.extraction.render(
             "changed_rows",
             rows=self.extraction.rows,
@@ -192,11 +198,11 @@ class Snapshot:
         self.stage.execute(
             "ingest/snapshots:record",
             fingerprints=[part.fingerprint for part in present],
-            **_list_codes(present),
+            **_list_codes([*map(_name, present)]),
             **self.codes,
         )
 
-    def _build_scope(self, parts: list[Any]) -> sql.SQL:
+    def _build_scope(self, parts: Collection[OfferingKey]) -> sql.SQL:
         dataset = self.stage.dataset
         codes = dict.fromkeys(PART, "''")
         codes |= {column.name: f"coalesce(held.{column.name}, '')" for column in dataset.values}
@@ -210,8 +216,8 @@ def _name(part: Any) -> OfferingKey:
     return part.term_code, part.course_code
 
 
-def _list_codes(parts: list[Any]) -> dict[str, list[Any]]:
-    terms, courses = [part.term_code for part in parts], [part.course_code for part in parts]
+def _list_codes(parts: Collection[OfferingKey]) -> dict[str, list[Any]]:
+    terms, courses = [term for term, _ in parts], [course for _, course in parts]
     return {
         "terms": terms,
         "courses": courses,

@@ -5,9 +5,11 @@ same verdicts, and no student's id is among them.
 """
 
 import os
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
+from importlib.util import LazyLoader, find_spec, module_from_spec
 from typing import Any
 
 import pandas as pd
@@ -26,6 +28,7 @@ def find_unexpected(
     """Those that are not within `bounds`, or not among `allowed`, or with neither, are None."""
     distinct, verdicts = set(values), _verdicts[bounds, allowed]
     if unseen := list(distinct - verdicts.keys()):
+        define_batch()
         frame = pd.DataFrame({"value": pd.Series(unseen, dtype=float if bounds else object)})
         (outcome,) = validate_frame(name, [_build_expectation(bounds, allowed)], frame, "COMPLETE")
         if has_crashed(outcome):
@@ -79,6 +82,7 @@ def _build_expectation(bounds: Bounds | None, allowed: tuple[Any, ...]) -> Any:
 def define_batch() -> Any:
     """The first call imports the library, which takes seconds."""
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
+    _defer_statistics()
     import great_expectations as gx
     from great_expectations.data_context.types.base import ProgressBarsConfig
 
@@ -86,3 +90,13 @@ def define_batch() -> Any:
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
     asset = context.data_sources.add_pandas("staging").add_dataframe_asset("observations")
     return asset.add_batch_definition_whole_dataframe("load")
+
+
+def _defer_statistics() -> None:
+    """Over a third of the library's import is scipy.stats, which few suites use. It now loads on its first use."""
+    import scipy
+
+    if "scipy.stats" not in sys.modules and (spec := find_spec("scipy.stats")) and spec.loader:
+        spec.loader = LazyLoader(spec.loader)
+        scipy.stats = sys.modules[spec.name] = module_from_spec(spec)
+        spec.loader.exec_module(scipy.stats)

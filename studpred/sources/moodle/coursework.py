@@ -53,6 +53,7 @@ def list_coursework(roster: Roster) -> Iterator[Feed]:
             dataset,
             site.render(f"{file}:{dataset}", **parameters),
             fingerprints=gradebook if file == "grades" else None,
+            offerings=roster.due_offerings,
             removable=sql.SQL(" AND ".join(map(roster.render, conditions))),
             is_sample=bool(roster.sample),
             notes=notes,

@@ -38,6 +38,7 @@ class Roster:
         self.since = date.min  # what Moodle did before this day has been read
         if self.last_date and not load.is_thorough:
             self.since = self.last_date - timedelta(days=settings.quality.overlap_days)
+        self.due_offerings: set[OfferingKey] = set()
         self.sample: list[int] = []  # the only courses whose work a quick check reads
         self.parameters |= {"has_history": self.last_date is not None, "since": self.since}
         for part in ("due_seats", "due_runs", "is_on_list"):
@@ -73,6 +74,7 @@ class Roster:
             if not {"offerings", "students", "enrolments"} & set(self.datasets):
                 due_ids, unread_ids, since = set(self.sample), set(self.sample), self.load.as_of
         rows = [{**vars(run), "is_due": run in due and run.course_id in due_ids} for run in runs]
+        self.due_offerings = {run.offering for run in due}
         self.execute("save_runs", runs=json.dumps(rows, default=str))
         self._update_seats(due_ids, unread_ids, since)
         self._close_runs()
