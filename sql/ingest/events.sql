@@ -69,12 +69,6 @@ WHERE source = %(source)s AND dataset = %(dataset)s AND event_date BETWEEN %(fir
     AND event_count > 0
 ORDER BY event_date
 
--- name: retake
-INSERT INTO {raw} ({columns}, event_id, quarantine_id)
-SELECT {raw_columns}, raw.event_id, held.quarantine_id
-FROM quarantine.rows AS held, jsonb_populate_record(NULL::{raw}, held.row_values) AS raw
-WHERE held.source = %(source)s AND held.dataset = %(dataset)s AND NOT held.is_sample
-
 -- name: release
 DELETE FROM quarantine.rows
 WHERE quarantine_id IN (SELECT quarantine_id FROM {checked} WHERE quarantine_id IS NOT NULL AND reason IS NULL);

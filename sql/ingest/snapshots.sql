@@ -35,21 +35,11 @@ SELECT {columns} FROM {raw}
 {term_code} = ANY (%(distinct_terms)s::text[]) AND {course_code} = ANY (%(distinct_courses)s::text[])
 AND ({term_code}, {course_code}) IN (SELECT * FROM unnest(%(terms)s::text[], %(courses)s::text[]))
 
--- name: retake
-INSERT INTO {raw} ({columns}, quarantine_id)
-SELECT {raw_columns}, held.quarantine_id
-FROM quarantine.rows AS held, jsonb_populate_record(NULL::{raw}, held.row_values) AS raw
-WHERE held.source = %(source)s AND held.dataset = %(dataset)s AND NOT held.is_sample
-
 -- name: still_bad
 -- Only a rule can be put right elsewhere, as when a missing student arrives.
 SELECT coalesce({term_code}, '') AS term_code, coalesce({course_code}, '') AS course_code, quarantine_id, held.reason
 FROM {checked} AS checked JOIN (SELECT quarantine_id, reason FROM quarantine.rows) AS held USING (quarantine_id)
-WHERE checked.filter IS NULL AND NOT CASE held.reason WHEN '' THEN true {rules} ELSE false END
-
--- name: clear
-DROP TABLE {checked};
-TRUNCATE {raw}
+WHERE checked.filter IS NULL AND NOT ({is_mended})
 
 -- name: record
 INSERT INTO core.fingerprints (source, dataset, term_code, course_code, fingerprint, row_count, bad_count)

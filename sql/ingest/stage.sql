@@ -4,6 +4,10 @@ CREATE UNLOGGED TABLE {raw} ({definitions}, filter text, quarantine_id bigint)
 -- name: drop
 DROP TABLE IF EXISTS {raw}, {checked}, {changed}
 
+-- name: empty
+DROP TABLE {checked};
+TRUNCATE {raw}
+
 -- name: has_identities
 SELECT EXISTS (SELECT FROM core.identities WHERE id_system = %(id_system)s)
 
@@ -168,6 +172,13 @@ SELECT %(source)s, %(dataset)s, %(as_of)s, checked.reason, to_jsonb(raw) ->> 'st
     to_jsonb(raw) - '{quarantine_id,filter,event_number,event_moment}'::text[]
 FROM {checked} AS checked JOIN {raw} AS raw ON raw.ctid = checked.raw_id
 WHERE checked.reason IS NOT NULL AND checked.quarantine_id IS NULL
+
+-- name: retake
+INSERT INTO {raw}
+SELECT raw.*
+FROM quarantine.rows AS held,
+    jsonb_populate_record(NULL::{raw}, held.row_values || jsonb_build_object('quarantine_id', held.quarantine_id)) AS raw
+WHERE held.source = %(source)s AND held.dataset = %(dataset)s AND NOT held.is_sample
 
 -- name: sample
 SELECT dataset, reason, student_id, row_values::text FROM quarantine.rows

@@ -20,7 +20,7 @@ from studpred.ingest.description import EVENT_ID, OCCURRED_AT
 from studpred.ingest.extraction import INTEGERS, Extraction
 from studpred.ingest.feed import Archive, Taken
 from studpred.ingest.merge import merge_events
-from studpred.ingest.staging import Stage, join_sql, list_columns
+from studpred.ingest.staging import Stage, join_sql
 from studpred.ingest.validation import validate
 
 EARLIEST = date(1971, 1, 1)
@@ -127,7 +127,7 @@ def load_events(stage: Stage, extraction: Extraction) -> None:
     result.rows_read = new.event_count + result.filters["already loaded"]
     totals = dict(stage.fetch("ingest/events:totals", first_date=EARLIEST, last_date=load.as_of))
 
-    retaken = stage.execute("ingest/events:retake", raw_columns=list_columns(stage.dataset.columns, "raw"))
+    retaken = stage.execute("ingest/stage:retake")
     if new.event_count or retaken:
         validate(stage, usual_rows=sum(totals.values()) / max(len(totals), 1))
         merge_events(stage)

@@ -12,9 +12,10 @@ from studpred.ingest.description import Kind
 from studpred.ingest.events import load_events
 from studpred.ingest.extraction import Extraction
 from studpred.ingest.feed import Feed
+from studpred.ingest.fingerprints import hash_ahead
 from studpred.ingest.journal import take_back
 from studpred.ingest.load import Load, LoadResult, Repair
-from studpred.ingest.snapshots import hash_ahead, load_snapshot
+from studpred.ingest.snapshots import load_snapshot
 from studpred.ingest.source import SourceDatabase
 from studpred.ingest.staging import Stage
 

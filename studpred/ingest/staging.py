@@ -14,7 +14,6 @@ from studpred.warehouse.planner import avoid_merge_joins
 
 # The datasets to which all the others refer.
 REGISTER = ("terms", "offerings", "students")
-ALIASES = ("held", "checked", "history")
 REFERENCE_RULES = {
     "term": Rule("term_code is not in terms", "given.term_code IS NULL OR term.term_code IS NOT NULL"),
     "offering": Rule(
@@ -57,6 +56,33 @@ def require_columns(dataset: Dataset, expected: Collection[Column], given: Seque
         raise StudpredError(f"{dataset.name} {', and '.join(problems)}. Its columns are {', '.join(names)}.")
 
 
+def _describe_dataset(dataset: Dataset) -> dict[str, Any]:
+    """For a query that compares two tables, `held_key` is the key's columns under the alias `held`, and so on."""
+    names = {
+        "dataset": dataset.name,
+        "core": dataset.core_table,
+        "key": list_columns(dataset.key),
+        "values": list_columns(dataset.values),
+        "columns": list_columns(dataset.columns),
+        "is_open": sql.SQL("held.known_until = 'infinity'" if dataset.kind is Kind.VERSIONED else "true"),
+    }
+    for alias in ("held", "checked", "history"):
+        names[f"{alias}_key"] = list_columns(dataset.key, alias)
+        names[f"{alias}_values"] = list_columns(dataset.values, alias)
+    return names
+
+
+def _describe_load(load: Load) -> dict[str, Any]:
+    return {
+        "source": load.source,
+        "id_system": load.id_system,
+        "as_of": load.as_of,
+        "change_date": load.change_date,
+        "fallbacks": load.fallbacks,
+        "is_fallback": load.source in load.fallbacks,
+    }
+
+
 class Stage:
     """Lives inside the load's transaction, so a load that dies leaves nothing behind.
 
@@ -72,41 +98,31 @@ class Stage:
         self.result = LoadResult(load.source, dataset.name)
         if not is_trial:
             load.results.append(self.result)
-        # Columns that were integers in the source, or absent from it, have nothing to trim.
-        self.tidy_columns: set[str] = set()
-        self.translates_ids = "student" in dataset.references and dataset.name != "identities"
-        self.rules = (*(REFERENCE_RULES[name] for name in dataset.references), *dataset.rules)
         self.is_event_feed = dataset.kind is Kind.EVENTS and not load.is_import
         self.is_snapshot_feed = dataset.kind is not Kind.EVENTS and not load.is_import
-        # A filter's name that is not spelled out here came from a row, and may be a student's.
-        self.query_text = ""
-        # Rows that stay in quarantine, though their part of the snapshot is not copied again.
-        self.still_bad_ids: list[int] = []
-        self.has_unique_keys = False  # as found by validation
+        self.translates_ids = "student" in dataset.references and dataset.name != "identities"
+        self.rules = (*(REFERENCE_RULES[name] for name in dataset.references), *dataset.rules)
         self.own_suite = load.own_suites.get(dataset.name)
-        # A source's name may be a long file name, and PostgreSQL cuts identifiers short.
-        prefix = (
-            f"{dataset.name}_{hashlib.sha256(load.source.encode()).hexdigest()[:12]}" + "_trial" * is_trial
+
+        # What one step finds out for a later one.
+        self.query_text = (
+            ""  # a filter's name that is not spelled out here came from a row, and may be a student's
         )
+        self.tidy_columns: set[str] = (
+            set()
+        )  # integers in the source, or absent from it: there is nothing to trim
+        self.still_bad_ids: list[int] = []  # they stay in quarantine, though their part is not copied again
+        self.has_unique_keys = False
+
+        # A source's name may be a long file name, and PostgreSQL cuts identifiers short.
+        source_digest = hashlib.sha256(load.source.encode()).hexdigest()[:12]
+        prefix = f"{dataset.name}_{source_digest}{'_trial' if is_trial else ''}"
         self.raw_table = f"staging.{prefix}_raw"
-        self.parameters: dict[str, Any] = {
-            **{part: sql.Identifier("staging", f"{prefix}_{part}") for part in ("raw", "checked", "changed")},
-            "core": dataset.core_table,
-            "key": list_columns(dataset.key),
-            "values": list_columns(dataset.values),
-            "columns": list_columns(dataset.columns),
-            # `held_key`, `checked_values` and so on, for queries that compare the tables of these aliases.
-            **{f"{alias}_key": list_columns(dataset.key, alias) for alias in ALIASES},
-            **{f"{alias}_values": list_columns(dataset.values, alias) for alias in ALIASES},
-            "is_open": sql.SQL("held.known_until = 'infinity'" if dataset.kind is Kind.VERSIONED else "true"),
-            "source": load.source,
-            "id_system": load.id_system,
-            "dataset": dataset.name,
-            "as_of": load.as_of,
-            "change_date": load.change_date,
-            "fallbacks": load.fallbacks,
-            "is_fallback": load.source in load.fallbacks,
+        tables = {
+            name: sql.Identifier("staging", f"{prefix}_{name}") for name in ("raw", "checked", "changed")
         }
+        # Every query that runs through the stage may use these.
+        self.parameters: dict[str, Any] = tables | _describe_dataset(dataset) | _describe_load(load)
 
     def __enter__(self) -> Stage:
         definitions = [f"{column.name} {column.type}" for column in self.dataset.columns]
