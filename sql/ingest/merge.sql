@@ -123,10 +123,12 @@ SELECT {key}, {values}, source, known_from, known_until FROM {changed};
 
 -- name: events
 INSERT INTO {core} ({key}, event_count, source)
-SELECT {key}, event_count, %(source)s FROM {checked} WHERE filter IS NULL AND reason IS NULL AND {is_summed}
-UNION ALL
-SELECT {key}, sum(event_count), %(source)s FROM {checked} WHERE filter IS NULL AND reason IS NULL AND NOT {is_summed}
-GROUP BY {key}
+SELECT *, %(source)s FROM (
+    SELECT {key}, event_count FROM {checked} WHERE filter IS NULL AND reason IS NULL AND {is_summed}
+    UNION ALL
+    SELECT {key}, sum(event_count) FROM {checked} WHERE filter IS NULL AND reason IS NULL AND NOT {is_summed} GROUP BY {key}
+) AS event
+ORDER BY {order}
 
 -- name: analyze
 ANALYZE (SKIP_LOCKED) {core}

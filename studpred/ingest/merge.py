@@ -91,8 +91,14 @@ def _build_order(stage: Stage) -> sql.SQL:
 
 def merge_events(stage: Stage, is_summed: sql.Composable = SEVERAL_EVENTS) -> None:
     """Rows that are not summed yet are, so that each key takes few rows."""
+    # Rows that are read together lie together, in the order of the table's index.
+    order = (
+        "(term_code || ' ' || course_code) COLLATE \"C\""
+        if stage.dataset.has("course_code")
+        else "event_date"
+    )
     with adding_events(stage, is_large=stage.result.rows_merged > LARGE):
-        stage.execute("ingest/merge:events", is_summed=is_summed)
+        stage.execute("ingest/merge:events", is_summed=is_summed, order=sql.SQL(order))
 
 
 @contextmanager
