@@ -1,7 +1,7 @@
 """What a source supplies for each of its datasets."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Protocol
@@ -40,6 +40,8 @@ class Feed:
     fingerprints: str | None = None
     # Where `select` gives only some offerings: their term and course codes. The others are left as they are.
     offerings: Collection[tuple[str, str]] | None = None
+    # Gives `select` for some offerings alone, where a condition on its result would mislead the source's planner.
+    narrow: Callable[[Sequence[tuple[str, str]]], str] | None = None
     # Where `select` gives only part of a snapshot: the condition on a `held` row for its absence to remove it.
     removable: sql.Composable | None = None
     # `select` runs in the warehouse, on what the connector has put there.

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from psycopg2 import sql
@@ -69,7 +69,11 @@ class Fingerprints:
 
     def select_rows(self, parts: list[Part]) -> sql.SQL:
         """To be run in the source."""
-        codes = _list_codes([spelling for part in parts for spelling in part.spellings])
+        feed, spellings = self.extraction.feed, [spelling for part in parts for spelling in part.spellings]
+        if feed.narrow:
+            narrowed = replace(feed, select=feed.narrow(spellings))
+            return Extraction(self.extraction.source, self.stage.load.warehouse, narrowed).rows
+        codes = _list_codes(spellings)
         return self.extraction.render(
             "changed_rows",
             rows=self.extraction.rows,

@@ -1,4 +1,6 @@
 -- These run in Moodle's database, for the runs that are read tonight and the students whose work counts in them.
+-- `item`, `work` and `layout` are of the one course `run.courseid`. Joined whole, the planner takes them for a row or two and
+-- loops over the other side, in time that grows with the square.
 
 -- name: run
 -- A WHERE clause compares with the ends of `span`: the planner takes `<@` to leave almost no rows, and then loops.
@@ -38,31 +40,29 @@ CROSS JOIN LATERAL (
 LEFT JOIN {modules} AS kind ON kind.name = itemmodule
 LEFT JOIN {course_modules} AS module
     ON (module.course, module.module, module.instance) = (item.courseid, kind.id, iteminstance)
-    AND module.course = ANY(%(courses)s)
 LEFT JOIN {assign} AS assign ON itemmodule = 'assign' AND assign.id = iteminstance
 LEFT JOIN {quiz} AS quiz ON itemmodule = 'quiz' AND quiz.id = iteminstance
 LEFT JOIN {forum} AS forum ON itemmodule = 'forum' AND forum.id = iteminstance
 LEFT JOIN {lesson} AS lesson ON itemmodule = 'lesson' AND lesson.id = iteminstance
 LEFT JOIN {scorm} AS scorm ON itemmodule = 'scorm' AND scorm.id = iteminstance
 LEFT JOIN {workshop} AS workshop ON itemmodule = 'workshop' AND workshop.id = iteminstance
-WHERE item.courseid = ANY(%(courses)s) AND itemtype IN ('mod', 'manual') AND gradetype IN (1, 2)
+WHERE item.courseid = run.courseid AND itemtype IN ('mod', 'manual') AND gradetype IN (1, 2)
     AND calculation IS NULL AND outcomeid IS NULL AND grademax > bottom AND (deletioninprogress <> 0) IS NOT TRUE
+OFFSET 0
 
 -- name: last_deadlines
-SELECT courseid AS course_id, to_timestamp(max(due))::date AS due_date
-FROM ({item}) AS item
-JOIN {course} AS course ON course.id = courseid
+SELECT run.courseid AS course_id, to_timestamp(max(due))::date AS due_date
+FROM (SELECT id AS courseid, startdate, enddate FROM {course} AS course WHERE id = ANY(%(courses)s)) AS run
+CROSS JOIN LATERAL ({item}) AS item
 CROSS JOIN LATERAL (SELECT coalesce(nullif(due_time, 0), nullif(close_time, 0), completionexpected)) AS dated (due)
 WHERE due BETWEEN startdate AND enddate
-GROUP BY courseid
+GROUP BY run.courseid
 
--- name: piece
--- The work of each run. A date outside the run was set for another year's class. The date on which completion is
--- expected serves where the module has none of its own.
-SELECT number, term_code, course_code, start_date, end_date, until_time, span, item.*, due, closes,
-    coalesce(due, closes) AS deadline
-FROM ({run}) AS run
-JOIN ({item}) AS item USING (courseid)
+-- name: work
+-- A date outside the run was set for another year's class. The date on which completion is expected serves where the
+-- module has none of its own.
+SELECT item.*, due, closes, coalesce(due, closes) AS deadline
+FROM ({item}) AS item
 CROSS JOIN LATERAL (
     SELECT CASE WHEN due_time <@ span THEN due_time END AS due, CASE
         WHEN close_time <@ span THEN close_time
@@ -70,12 +70,17 @@ CROSS JOIN LATERAL (
     END AS closes
 ) AS dated
 WHERE coalesce(item.timecreated, 0) < until_time
+OFFSET 0
+
+-- name: piece
+SELECT number, term_code, course_code, start_date, end_date, until_time, span, work.*
+FROM ({run}) AS run CROSS JOIN LATERAL ({work}) AS work
 
 -- name: layout
 -- Modules as the course page shows them. A subsection's modules follow the module that stands for it, and are
 -- behind its restrictions too. A question bank is a module that the page never shows.
 WITH listed AS (
-    SELECT module.id, module.course AS courseid, kind.name AS kind, module.instance, groupingid,
+    SELECT module.id, kind.name AS kind, module.instance, groupingid,
         ARRAY[section.section, array_position(string_to_array(sequence, ','), module.id::text)] AS place,
         CASE WHEN component = 'mod_subsection' THEN itemid END AS subsection,
         ARRAY[module.availability, section.availability] AS restrictions,
@@ -83,26 +88,27 @@ WITH listed AS (
     FROM {course_modules} AS module
     JOIN {modules} AS kind ON kind.id = module.module
     JOIN {course_sections} AS section ON section.id = module.section
-    WHERE module.course = ANY(%(courses)s) AND section.course = ANY(%(courses)s) AND deletioninprogress = 0
-        AND kind.name <> 'qbank'
+    WHERE module.course = run.courseid AND deletioninprogress = 0 AND kind.name <> 'qbank'
 )
-SELECT listed.id, listed.courseid, listed.kind, listed.instance, listed.groupingid,
-    row_number() OVER (PARTITION BY listed.courseid ORDER BY parent.place || listed.place, listed.id) AS position,
+SELECT listed.id, listed.kind, listed.instance, listed.groupingid,
+    row_number() OVER (ORDER BY parent.place || listed.place, listed.id) AS position,
     array_remove(array_remove(listed.restrictions || parent.restrictions, NULL), '') AS restrictions,
     listed.is_hidden OR parent.is_hidden IS TRUE AS is_hidden
 FROM listed
 LEFT JOIN listed AS parent ON (parent.kind, parent.instance) = ('subsection', listed.subsection)
 
 -- name: gates
--- A hidden course hides all its work. Many sites hide a course once it has ended, which says nothing of its term.
-SELECT number, piece.id, restrictions, is_hidden OR is_closed AS is_hidden, coalesce(groupingid, 0) AS grouping_id, deadline,
-    date_part('epoch', start_date::timestamptz)::bigint AS start_time
-FROM ({piece}) AS piece
-JOIN ({layout}) AS layout ON layout.id = moduleid
+-- Work that is hidden or restricted. A hidden course hides all of it, but many sites hide a course once it has ended.
+SELECT number, gate.*, date_part('epoch', start_date::timestamptz)::bigint AS start_time
+FROM ({run}) AS run
+JOIN (SELECT id AS courseid, visible FROM {course} AS course) AS course USING (courseid)
+CROSS JOIN LATERAL (SELECT (visible = 0 AND %(as_of)s < end_date) IS TRUE) AS shown (is_closed)
 CROSS JOIN LATERAL (
-    SELECT %(as_of)s < end_date AND piece.courseid IN (SELECT id FROM {course} AS course WHERE visible = 0)
-) AS course (is_closed)
-WHERE is_hidden OR is_closed OR cardinality(restrictions) > 0
+    SELECT work.id, restrictions, is_hidden OR is_closed AS is_hidden, coalesce(groupingid, 0) AS grouping_id, deadline
+    FROM ({layout}) AS layout JOIN ({work}) AS work ON moduleid = layout.id
+    WHERE is_hidden OR is_closed OR cardinality(restrictions) > 0
+    OFFSET 0
+) AS gate
 
 -- name: groupings
 SELECT groupingid AS id, array_agg(groupid) AS group_ids
@@ -118,7 +124,7 @@ SELECT * FROM unnest(%(barred_numbers)s::int[], %(barred_items)s::bigint[], %(ba
 -- name: activities
 SELECT term_code, course_code, layout.id AS activity_id, kind AS activity_type, name AS title, position
 FROM ({run}) AS run
-JOIN ({layout}) AS layout USING (courseid)
+CROSS JOIN LATERAL ({layout}) AS layout
 LEFT JOIN ({module_names}) AS named USING (kind, instance)
 UNION ALL
 SELECT DISTINCT term_code, course_code, 0, 'course', 'Course page', 0 FROM ({run}) AS run
@@ -170,7 +176,9 @@ SELECT term_code, course_code, piece.id AS assessment_id, itemname AS title,
 FROM piece
 CROSS JOIN LATERAL (SELECT to_timestamp(timecreated)::date) AS dated (created)
 LEFT JOIN weighted ON (weighted.number, itemid) = (piece.number, piece.id)
-LEFT JOIN ({layout}) AS layout ON layout.id = moduleid
+LEFT JOIN (
+    SELECT number, id, position FROM ({run}) AS run CROSS JOIN LATERAL ({layout}) AS layout
+) AS layout ON (layout.number, layout.id) = (piece.number, moduleid)
 
 -- name: moved
 -- The students who left one course for another that serves the same offering.

@@ -7,9 +7,7 @@
 SELECT *, to_timestamp(time)::date AS known_date
 FROM (
     SELECT item.*, userid, finalgrade, rawgrademin, rawgrademax, is_excluded, step, is_removed, has_stayed,
-        nullif(max(time) OVER (
-            PARTITION BY userid, item.id, term_code, course_code ORDER BY step ROWS UNBOUNDED PRECEDING
-        ), 0) AS time
+        nullif(max(time) OVER (PARTITION BY userid, item.id, number ORDER BY step ROWS UNBOUNDED PRECEDING), 0) AS time
     FROM item
     JOIN (
         SELECT itemid, userid, CASE WHEN action <> 3 THEN finalgrade END AS finalgrade, rawgrademin, rawgrademax,
@@ -72,23 +70,21 @@ WITH section AS MATERIALIZED (
     FROM section JOIN ({seat}) AS seat USING (number)
     GROUP BY 1, 2, 3
 ), reason AS (
-    SELECT term_code, course_code, userid, id, start_date AS since FROM ({barred}) AS barred JOIN item USING (number, id)
+    SELECT number, userid, id, start_date AS since FROM ({barred}) AS barred JOIN item USING (number, id)
     UNION ALL
-    SELECT term_code, course_code, userid, id, start_date
-    FROM item JOIN member USING (term_code, course_code) WHERE number <> ALL (numbers)
+    SELECT number, userid, id, start_date FROM item JOIN member USING (term_code, course_code) WHERE number <> ALL (numbers)
     UNION ALL
-    SELECT term_code, course_code, userid, id, left_date FROM ({moved}) AS moved JOIN item USING (number)
+    SELECT number, userid, id, left_date FROM ({moved}) AS moved JOIN item USING (number)
     WHERE left_date <= start_date + %(census_days)s OR (to_timestamp(deadline)::date < left_date) IS NOT TRUE
 )
-SELECT term_code, course_code, userid, id, least(min(since), %(as_of)s) AS known_date FROM reason
-GROUP BY term_code, course_code, userid, id
+SELECT number, userid, id, least(min(since), %(as_of)s) AS known_date FROM reason GROUP BY userid, id, number
 
 -- name: marks
 -- How each grade stood at the end of each day on which it changed. A mark shows that the work was set after all.
 WITH item AS MATERIALIZED (
     SELECT number, term_code, course_code, start_date, span, id, bottom, deadline FROM ({piece}) AS piece
 ), state AS (
-    SELECT term_code, course_code, userid, id, known_date, step, finalgrade - bottom AS score,
+    SELECT number, userid, id, known_date, step, finalgrade - bottom AS score,
         CASE WHEN is_excluded THEN 'excused' WHEN finalgrade IS NULL THEN 'unmarked' ELSE 'marked' END AS status
     FROM ({grade}) AS grade
     UNION ALL
@@ -102,8 +98,9 @@ FROM (
         bool_or(status IN ('marked', 'excused')) OVER so_far AS has_been_marked,
         bool_or(status IN ('marked', 'excused')) OVER grade AS is_ever_marked
     FROM state
-    WINDOW grade AS (PARTITION BY userid, id, term_code, course_code), so_far AS (grade ORDER BY step ROWS UNBOUNDED PRECEDING)
+    WINDOW grade AS (PARTITION BY userid, id, number), so_far AS (grade ORDER BY step ROWS UNBOUNDED PRECEDING)
 ) AS state
+JOIN ({run}) AS run USING (number)
 WHERE has_been_marked AND next_date IS DISTINCT FROM known_date OR status = 'not_assigned' AND NOT is_ever_marked
 
 -- name: results
@@ -125,8 +122,7 @@ WITH item AS (
     SELECT number, percentile_disc(0.75) WITHIN GROUP (ORDER BY rawgrademax) AS usual_max FROM total GROUP BY number
 ), work AS (
     WITH item AS (
-        SELECT number, term_code, course_code, span, id FROM ({piece}) AS piece
-        WHERE end_date <= %(as_of)s
+        SELECT number, span, id FROM ({piece}) AS piece WHERE end_date <= %(as_of)s
     )
     SELECT item.number, item.id, userid, bool_or(is_excluded) AS is_excluded, min(known_date) AS marked_date
     FROM item LEFT JOIN ({grade}) AS grade

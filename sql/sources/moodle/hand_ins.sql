@@ -128,7 +128,11 @@ WITH piece AS ({piece}), assignment AS NOT MATERIALIZED (
     FROM piece JOIN {workshop_submissions} AS submission ON itemmodule = 'workshop' AND workshopid = iteminstance
     WHERE shows_hand_ins AND example IS DISTINCT FROM 1
 )
-SELECT term_code, course_code, userid AS student_id, id AS assessment_id, to_timestamp(min(time))::date AS submitted_date
-FROM hand_in JOIN ({run}) AS run USING (number) JOIN ({seat}) AS seat USING (number, userid)
-WHERE time >= from_time AND time < until_time
-GROUP BY term_code, course_code, userid, id
+SELECT term_code, course_code, userid AS student_id, id AS assessment_id, to_timestamp(time)::date AS submitted_date
+FROM (
+    SELECT number, userid, id, min(time) AS time FROM hand_in JOIN ({run}) AS run USING (number)
+    WHERE time >= from_time AND time < until_time
+    GROUP BY userid, id, number
+) AS first
+JOIN ({seat}) AS seat USING (number, userid)
+JOIN ({run}) AS run USING (number)

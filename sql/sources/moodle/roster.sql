@@ -52,22 +52,24 @@ WHERE student_id IS NULL AND core.digest_id('moodle', user_id::text) IN (SELECT 
 DELETE FROM moodle_stay WHERE is_deleted AND %(has_register)s AND NOT EXISTS (
     SELECT FROM core.identities WHERE (id_system, external_id) = ('moodle', user_id::text)
 );
-ANALYZE moodle_stay, core.moodle_runs;
+ANALYZE moodle_stay (course_id, user_id), core.moodle_runs;
 
 CREATE TEMPORARY TABLE moodle_seen ON COMMIT DROP AS
-SELECT DISTINCT ON (term_code, course_code, course_id, user_id)
+SELECT DISTINCT ON (course_id, user_id, term_code, course_code)
     term_code, course_code, course_id, user_id, coalesce(stay.enrolled_date, start_date) AS enrolled_date,
     stay.left_date, stay.is_removed,
     -- Unenrolling someone empties their groups, and so does resetting a course that has ended.
     CASE WHEN stay.group_ids = '{}' AND (stay.is_removed OR end_date < %(as_of)s)
         THEN coalesce(held.group_ids, '{}') ELSE stay.group_ids
-    END AS group_ids
+    END AS group_ids,
+    (held.enrolled_date, held.left_date, held.is_removed, held.group_ids)
+        IS NOT DISTINCT FROM (stay.enrolled_date, stay.left_date, stay.is_removed, stay.group_ids) AS is_same
 FROM core.moodle_runs
 JOIN moodle_stay AS stay USING (course_id)
 LEFT JOIN core.moodle_seats AS held USING (term_code, course_code, course_id, user_id)
 WHERE is_due AND (stay.left_date < from_date OR coalesce(stay.enrolled_date, stay.left_date) > until_date) IS NOT TRUE
-ORDER BY term_code, course_code, course_id, user_id, stay.is_removed, stay.left_date DESC;
-ANALYZE moodle_seen;
+ORDER BY course_id, user_id, term_code, course_code, stay.is_removed, stay.left_date DESC;
+ANALYZE moodle_seen (course_id, user_id, is_same);
 
 -- Gone without a trace in the log.
 UPDATE core.moodle_seats AS seat SET is_removed = true, left_date = least(left_date, %(change_date)s)
@@ -82,7 +84,8 @@ WHERE NOT is_removed AND (term_code, course_code, course_id) IN (
 -- A student who is suspended and later removed left on the earlier date.
 INSERT INTO core.moodle_seats AS held
     (term_code, course_code, course_id, user_id, enrolled_date, left_date, is_removed, group_ids)
-SELECT * FROM moodle_seen
+SELECT term_code, course_code, course_id, user_id, enrolled_date, left_date, is_removed, group_ids
+FROM moodle_seen WHERE NOT is_same
 ON CONFLICT (term_code, course_code, course_id, user_id) DO UPDATE
 SET enrolled_date = CASE WHEN excluded.is_removed THEN held.enrolled_date ELSE excluded.enrolled_date END,
     left_date = least(excluded.left_date, CASE WHEN excluded.left_date <= %(as_of)s THEN held.left_date END),
@@ -97,7 +100,10 @@ FROM moodle_stay AS stay
 LEFT JOIN core.identities AS identity ON (id_system, external_id) = ('moodle', user_id::text)
 WHERE user_id IN (SELECT user_id FROM moodle_seen)
 ORDER BY user_id, valid_from DESC;
-ANALYZE moodle_account, core.moodle_seats (term_code, course_code);
+ANALYZE moodle_account (user_id)
+
+-- name: analyze_seats
+ANALYZE core.moodle_seats (term_code, course_code)
 
 -- name: close_runs
 -- A class has ended on the day that several leave, if four in five of those still there are gone within the week.
@@ -276,8 +282,12 @@ FROM ({due_seats}) AS seat
 WHERE is_counted AND is_enrolment
 
 -- name: tonight
--- The runs and seats that are read tonight, as arrays to send to Moodle's database.
-WITH run AS ({due_runs}), seat AS (
+-- The runs and seats that are read tonight, or those of some offerings, as arrays to send to Moodle's database.
+WITH run AS (
+    SELECT * FROM ({due_runs}) AS run
+    WHERE %(terms)s::text[] IS NULL
+        OR (term_code, course_code) IN (SELECT * FROM unnest(%(terms)s::text[], %(codes)s::text[]))
+), seat AS (
     SELECT number, user_id, is_removed, is_enrolment AND withdrawn_date IS NULL AS has_stayed, enrolled_date, left_date,
         enrolled_date > run.start_date AS is_late,
         left_date < run.end_date AND left_date <= %(as_of)s
@@ -356,8 +366,7 @@ FROM (
 JOIN core.moodle_seats AS seat USING (term_code, course_code, course_id)
 LEFT JOIN moodle_change AS change USING (term_code, course_code, course_id, user_id)
 WHERE seat.is_counted
-WINDOW stays AS (PARTITION BY user_id, course_id ORDER BY from_date);
-ANALYZE moodle_viewer (course_id, user_id)
+WINDOW stays AS (PARTITION BY user_id, course_id ORDER BY from_date)
 
 -- name: placement
 -- Each view goes to the seat that its viewer had in the course that day.

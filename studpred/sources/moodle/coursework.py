@@ -1,7 +1,8 @@
 """The feeds of each course's work, marks and registers, for the runs that are read tonight."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from psycopg2 import sql
@@ -11,6 +12,7 @@ from studpred.sources.moodle.attendance import Status, read_statuses
 from studpred.sources.moodle.availability import Gate, read_tree
 from studpred.sources.moodle.names import list_names
 from studpred.sources.moodle.roster import Roster
+from studpred.sources.moodle.runs import OfferingKey
 from studpred.sources.moodle.site import MoodleSite
 
 # For each dataset: its file of queries, and the conditions on which a row that Moodle no longer has is removed.
@@ -26,19 +28,18 @@ FEEDS = {
 
 
 def list_coursework(roster: Roster) -> Iterator[Feed]:
-    site, settings = roster.site, roster.load.settings
-    parameters: dict[str, Any] = roster.fetch("tonight")[0]._asdict() | {
+    site = roster.site
+    constants: dict[str, Any] = {
         "as_of": roster.load.as_of,
-        "census_days": settings.campus.census_days,
-        "lag_days": settings.quality.result_lag_days,
+        "census_days": roster.load.settings.campus.census_days,
+        "lag_days": roster.load.settings.quality.result_lag_days,
         "module_names": site.select_module_names(),
     }
-    _add_parts(site, parameters, "coursework", "run", "seat", "moved", "item", "piece", "layout")
-    parameters |= _find_barred(roster, parameters)
-    _add_parts(site, parameters, "coursework", "barred")
-    _add_parts(site, parameters, "hand_ins", "teamless")
-    _add_parts(site, parameters, "grades", "grade", "not_assigned")
-    gradebook = site.render("grades:gradebook_fingerprints", **parameters)
+    tonight = _describe_runs(roster, constants)
+    gradebook = site.render("grades:gradebook_fingerprints", **tonight)
+
+    def narrow(query: str, offerings: Sequence[OfferingKey]) -> str:
+        return site.render(query, **_describe_runs(roster, constants, offerings))
 
     for dataset, (file, conditions) in FEEDS.items():
         if dataset not in roster.datasets:
@@ -47,17 +48,35 @@ def list_coursework(roster: Roster) -> Iterator[Feed]:
         if dataset == "attendance":
             if not site.has("attendance", "attendance_sessions", "attendance_log", "attendance_statuses"):
                 continue
-            meanings, notes = _read_attendance_statuses(roster, parameters["courses"])
-            parameters |= {"status_ids": _pack(list(meanings)), "meanings": _pack(list(meanings.values()))}
+            meanings, notes = _read_attendance_statuses(roster, tonight["courses"])
+            constants |= {"status_ids": _pack(list(meanings)), "meanings": _pack(list(meanings.values()))}
         yield Feed(
             dataset,
-            site.render(f"{file}:{dataset}", **parameters),
+            site.render(f"{file}:{dataset}", **tonight | constants),
             fingerprints=gradebook if file == "grades" else None,
             offerings=roster.due_offerings,
+            narrow=partial(narrow, f"{file}:{dataset}"),
             removable=sql.SQL(" AND ".join(map(roster.render, conditions))),
             is_sample=bool(roster.sample),
             notes=notes,
         )
+
+
+def _describe_runs(
+    roster: Roster, constants: dict[str, Any], offerings: Sequence[OfferingKey] | None = None
+) -> dict[str, Any]:
+    """The queries' parameters for tonight's runs, or for those of them that serve `offerings`."""
+    site = roster.site
+    terms, codes = (
+        (None, None) if offerings is None else ([key[part] for key in offerings] for part in (0, 1))
+    )
+    parameters = roster.fetch("tonight", terms=terms, codes=codes)[0]._asdict() | constants
+    _add_parts(site, parameters, "coursework", "run", "seat", "moved", "item", "work", "piece", "layout")
+    parameters |= _find_barred(roster, parameters)
+    _add_parts(site, parameters, "coursework", "barred")
+    _add_parts(site, parameters, "hand_ins", "teamless")
+    _add_parts(site, parameters, "grades", "grade", "not_assigned")
+    return parameters
 
 
 def _add_parts(site: MoodleSite, parameters: dict[str, Any], file: str, *parts: str) -> None:

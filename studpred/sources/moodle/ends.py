@@ -47,8 +47,8 @@ def add_signs(
     doubted = {course.id: course for course in courses if course.has_default_end and course.start_date}
     if not doubted:
         return courses
-    item = sql.SQL(site.render("coursework:item", courses=list(doubted)))
-    deadlines = dict(site.fetch("coursework:last_deadlines", item=item))
+    item = sql.SQL(site.render("coursework:item"))
+    deadlines = dict(site.fetch("coursework:last_deadlines", item=item, courses=list(doubted)))
     busy = {course.id: held.get(course.id, course.start_date) for course in doubted.values()}
     unseen = [course_id for course_id in doubted if course_id not in held]
     running = [

@@ -142,6 +142,8 @@ class Roster:
         self.execute("create_stays")
         write_frame(self.load.warehouse, "pg_temp.moodle_stay", stays)
         self.execute("update_seats")
+        if unread_ids:
+            self.execute("analyze_seats")
 
     def _close_runs(self) -> None:
         """Enrolment tables caught half refreshed must not end the term."""
