@@ -118,7 +118,7 @@ def _rate_column(scores: pd.DataFrame, maximums: pd.Series, column: int) -> floa
 
     # Any weights, on any of the columns.
     weights = _fit_weights(np.nan_to_num(parts), marks)
-    if (used := (weights > 0).sum()) > 1 and np.sort(weights)[-2] > 0.01:
+    if (used := int((weights > 0).sum())) > 1 and np.sort(weights)[-2] > 0.01:
         weighted = rate((np.nan_to_num(parts) @ weights)[:, None], used + 1)[0]
         best = max(best, weighted - len(others))
     return float(best)
