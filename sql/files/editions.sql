@@ -1,5 +1,6 @@
 -- name: note_rosters
 -- A student who is new to an offering joins the roster that most of the file's students are on, or starts one.
+SET LOCAL enable_sort = off;  -- staged rows have no statistics, so the planner would sort them all
 WITH listed AS MATERIALIZED (
     SELECT term_code, course_code, student_id, {roster} AS roster
     FROM (
@@ -11,7 +12,8 @@ INSERT INTO core.imported_rosters (term_code, course_code, student_id, roster, s
 SELECT term_code, course_code, unnest(array_agg(student_id) FILTER (WHERE roster IS NULL)),
     mode() WITHIN GROUP (ORDER BY coalesce(roster, %(run_id)s)), %(source)s
 FROM listed
-GROUP BY term_code, course_code
+GROUP BY term_code, course_code;
+SET LOCAL enable_sort = DEFAULT
 
 -- name: roster
 (
