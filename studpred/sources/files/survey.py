@@ -118,12 +118,12 @@ def _find_columns(sheet: Sheet, form: SurveyFormat, questions: Mapping[int, str]
             is_asked = re.search(ASKS_FOR_ID, questions.get(column, heading))
             if is_asked and sheet.rows[column].str.fullmatch(r"\S*\d\S+|\S+\d").mean() > 0.5:
                 columns["student_id"] = column
-    if (column := columns["submitted_date"]) is None:
+    if (date_column := columns["submitted_date"]) is None:
         columns["submitted_date"] = _find_timestamps(sheet)
     elif form is LIMESURVEY:
-        sheet.drop(sheet.rows[column] == "", "never submitted")
+        sheet.drop(sheet.rows[date_column] == "", "never submitted")
         # It writes this for every response where the survey keeps no dates.
-        if sheet.rows[column].str.contains("1980").all():
+        if sheet.rows[date_column].str.contains("1980").all():
             columns["submitted_date"] = None
     return columns
 
