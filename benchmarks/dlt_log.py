@@ -16,6 +16,8 @@ import pyarrow.csv  # noqa: F401
 import sqlalchemy
 from dlt.sources.sql_database import sql_table
 
+from studpred.warehouse.database import read_query
+
 LOG = "mdl_logstore_standard_log"
 COLUMNS = [
     "id", "timecreated", "userid", "courseid", "contextlevel", "contextinstanceid", "action", "target", "crud",
@@ -30,13 +32,12 @@ SETTINGS = {
 
 
 def select_own_events(*_: object) -> sqlalchemy.TextClause:
-    """studpred's own SELECT, which leaves out more columns and a fifth of the rows."""
-    from studpred.warehouse.database import read_query
-
+    """studpred's own SELECT, which leaves out more columns, and the rows that are nobody's own doing."""
     return sqlalchemy.text(read_query("sources/moodle/log:own_events").replace("{log}", LOG))
 
 
-def copy_log(source_url: str, target_url: str, *, is_filtered: bool) -> None:
+def copy_log(source_url: str, target_url: str, *, is_filtered: bool) -> float:
+    """Returns the seconds of the run alone. Building the pipeline counts as start-up."""
     os.environ.update(SETTINGS)
     table = sql_table(
         source_url.replace("://", "+psycopg2://", 1),
@@ -55,7 +56,9 @@ def copy_log(source_url: str, target_url: str, *, is_filtered: bool) -> None:
     with tempfile.TemporaryDirectory() as folder:
         destination = dlt.destinations.postgres(target_url, create_indexes=False)
         pipeline = dlt.pipeline("log", folder, destination=destination, dataset_name="moodle")
+        start = time.perf_counter()
         pipeline.run(table, loader_file_format="csv")
+        return time.perf_counter() - start
 
 
 def main() -> None:
@@ -64,9 +67,7 @@ def main() -> None:
     parser.add_argument("target_url")
     parser.add_argument("--filtered", action="store_true", help="Give it studpred's conditions on rows too.")
     options = parser.parse_args()
-    start = time.perf_counter()
-    copy_log(options.source_url, options.target_url, is_filtered=options.filtered)
-    print(f"{time.perf_counter() - start:.2f}")
+    print(copy_log(options.source_url, options.target_url, is_filtered=options.filtered))
 
 
 if __name__ == "__main__":
