@@ -79,10 +79,14 @@ LEFT JOIN core.assessments AS assessment
     AND assessment.known_until = 'infinity'
 
 -- name: join_submission
-LEFT JOIN core.submissions AS submission
-    ON given.known_date IS NULL AND submission.known_until = 'infinity'
-    AND (submission.term_code, submission.course_code, submission.student_id, submission.assessment_id)
-        = (given.term_code, given.course_code, student.student_id, given.assessment_id)
+-- Looked up for undated rows alone. A plain join would read all of history for a night's few marks.
+LEFT JOIN LATERAL (
+    SELECT * FROM core.submissions AS held
+    WHERE given.known_date IS NULL AND held.known_until = 'infinity'
+        AND (held.term_code, held.course_code, held.student_id, held.assessment_id)
+            = (given.term_code, given.course_code, student.student_id, given.assessment_id)
+    LIMIT 1
+) AS submission ON true
 
 -- name: join_graded
 -- A grade code settles the outcome; then the pass mark; then the grade that the score earns.

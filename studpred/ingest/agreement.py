@@ -31,20 +31,33 @@ def judge_snapshot(
     stage: Stage, given: Collection[str], scope: sql.Composable, removable: sql.Composable
 ) -> None:
     """Call it before merging. `scope` is the held rows that were read again, and `removable` those that may go."""
-    quality, name = stage.load.settings.quality, stage.dataset.name
     parameters = _describe(stage, given)
+    is_emptied = not stage.result.rows_read and stage.dataset.name in ROLL_DATASETS
+    tolerated = 0 if is_emptied else stage.load.settings.quality.tolerated_rows
     with avoid_loops(stage.load.warehouse):
         rows = stage.fetch("ingest/agreement:differences", scope=scope, removable=removable, **parameters)
         differing = {fate: Counter[str]() for fate in FATES}
         for row in rows:
             differing[row.fate][row.period] = max(row.row_count, 0)
-        is_emptied = not stage.result.rows_read and name in ROLL_DATASETS
-        tolerated = 0 if is_emptied else quality.tolerated_rows
         if all(counts.total() <= tolerated for counts in differing.values()):
             return
-        among = scope if stage.result.is_sample else EVERYTHING
-        sizes = Counter(dict(stage.fetch("ingest/agreement:sizes", among=among, **parameters)))
 
+        def find_doubt(among: sql.Composable) -> str | None:
+            sizes = Counter(dict(stage.fetch("ingest/agreement:sizes", among=among, **parameters)))
+            return _find_doubt(stage, differing, sizes, tolerated)
+
+        # What is a small share of the rows that were read again is a smaller one of all, which are slow to count.
+        doubt = find_doubt(scope)
+        if doubt and not stage.result.is_sample:
+            doubt = find_doubt(EVERYTHING)
+    if doubt:
+        stage.load.hold_back(doubt)
+
+
+def _find_doubt(
+    stage: Stage, differing: dict[str, Counter[str]], sizes: Counter[str], tolerated: int
+) -> str | None:
+    quality = stage.load.settings.quality
     for fate, most in (("gone", quality.max_removed_share), ("changed", quality.max_changed_share)):
         for period, wording in PERIODS.items():
             count, total = (
@@ -53,8 +66,8 @@ def judge_snapshot(
             if count > tolerated and is_too_many(f"rows {fate}", Share(count, total), most):
                 # For a term's coursework, the total is not of rows alone.
                 counted = f"{count:,}" if period and _is_coursework(stage) else f"{count:,} of {total:,}"
-                stage.load.hold_back(f"{counted} rows of {name} {FATES[fate]}{wording}. {DOUBT}")
-                return
+                return f"{counted} rows of {stage.dataset.name} {FATES[fate]}{wording}. {DOUBT}"
+    return None
 
 
 def _is_coursework(stage: Stage) -> bool:
