@@ -5,6 +5,7 @@ from psycopg2 import sql
 from studpred.pipeline.publish import PUBLISH_LOCK
 from studpred.settings import Settings
 from studpred.warehouse.database import Database
+from studpred.warehouse.planner import avoid_loops, avoid_merge_joins
 
 
 def follow_staffing(warehouse: Database, settings: Settings) -> None:
@@ -23,5 +24,6 @@ def follow_staffing(warehouse: Database, settings: Settings) -> None:
                     adviser_ids=adviser_ids,
                     adviser_names=adviser_names,
                 )
-        warehouse.execute("reporting/publish:prefer_whole_joins")
-        warehouse.execute("publish/places", as_of=as_of, **settings.watchlist.model_dump())
+        avoid_merge_joins(warehouse)
+        with avoid_loops(warehouse):
+            warehouse.execute("publish/places", as_of=as_of, **settings.watchlist.model_dump())
