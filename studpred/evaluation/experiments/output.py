@@ -71,7 +71,7 @@ def plot_matrix(
         axes.set_xticks(range(table.shape[1]), list(map(str, table.columns)), rotation=90 * is_wordy)
         axes.set_yticks(range(len(table)), list(map(str, table.index)))
         if values.size <= MAX_LABELLED_CELLS:
-            for row, column in np.argwhere(~np.isnan(values)):
+            for row, column in np.argwhere(~np.isnan(values)).tolist():
                 is_dark = np.mean(colours(image.norm(values[row, column]))[:3]) < 0.5
                 text = f"{values[row, column]:.2f}"
                 axes.text(column, row, text, ha="center", va="center", size=8, color="w" if is_dark else "k")

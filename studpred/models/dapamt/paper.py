@@ -42,9 +42,8 @@ class PaperTrial:
         profile = inputs.encode_profile(rows, inputs.list_categories(rows[is_training], settings))
         batches = Batches(examples, inputs.list_streams(rows[is_training]), profile, context, span)
         self.design, whole = batches.describe(), batches.build(np.arange(len(rows)))
-        self.whole = whole._replace(
-            days=whole.days / whole.days[self.training_rows].amax((0, 1)).clamp(min=1)
-        )
+        highest = whole.days[self.training_rows.tolist()].amax((0, 1)).clamp(min=1)
+        self.whole = whole._replace(days=whole.days / highest)
 
     def select(self, rows: np.ndarray) -> Batch:
         return Batch(*(part[rows] for part in self.whole))
