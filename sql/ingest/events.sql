@@ -6,6 +6,26 @@ FROM core.event_watermarks WHERE source = %(source)s AND dataset = %(dataset)s
 -- name: count_unusable_ids
 SELECT count(*) - count(DISTINCT event_id COLLATE "C") FROM {raw}
 
+-- name: drop_renumbered
+-- Around a restore, an event may come again under another id. It has the time and the holder of one that has gone.
+WITH unmatched AS MATERIALIZED (
+    SELECT row_id, event_moment, holder_digest
+    FROM (SELECT * FROM core.event_ledger WHERE source = %(source)s AND dataset = %(dataset)s AND event_moment IS NOT NULL) AS ledger
+    FULL JOIN (
+        SELECT ctid AS row_id, event_id, event_moment, core.digest_holder(student_id) AS holder_digest FROM {raw}
+    ) AS raw USING (event_id, event_moment, holder_digest)
+    WHERE ledger.event_id IS NULL OR row_id IS NULL
+)
+DELETE FROM {raw} WHERE ctid = ANY (ARRAY(
+    SELECT row_id FROM (
+        SELECT row_id, row_number() OVER (alike ORDER BY row_id) AS place,
+            count(*) FILTER (WHERE row_id IS NULL) OVER alike AS gone_count
+        FROM unmatched
+        WINDOW alike AS (PARTITION BY event_moment, holder_digest)
+    ) AS paired
+    WHERE row_id IS NOT NULL AND place <= gone_count
+))
+
 -- name: drop_taken
 -- An event that waits in quarantine for want of a credible time is taken afresh once it has another.
 ANALYZE {raw} (event_id);

@@ -115,7 +115,8 @@ def load_events(stage: Stage, extraction: Extraction) -> None:
     reader = EventReader(stage, extraction, *overlap)
     reader.copy_overlap()
     days_to_reread = _forget_days(stage, reader.archive or reader.clock, mark) if mark else []
-    result.filters["already loaded"] = stage.execute("ingest/events:drop_taken")
+    result.filters["already loaded"] = stage.execute("ingest/events:drop_renumbered")
+    result.filters["already loaded"] += stage.execute("ingest/events:drop_taken")
     stage.execute("ingest/events:enter_in_ledger", latest_date=load.latest_date)
     taken = reader.copy_history(days_to_reread) if days_to_reread or not mark else Taken()
     (new,) = stage.fetch(
