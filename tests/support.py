@@ -1,5 +1,7 @@
 """Shortcuts for setting up and inspecting a database in tests."""
 
+from datetime import timedelta
+
 import pandas as pd
 from psycopg2.extras import NamedTupleCursor
 
@@ -17,6 +19,21 @@ def query(database, statement, *parameters):
 def insert(database, table, rows):
     """Appends a list of dicts, or a frame."""
     write_frame(database, table, pd.DataFrame(rows))
+
+
+def publish_with_a_queue(warehouse, settings, as_of):
+    """On a campus this small nobody has gone already, so one student's traces are removed."""
+    from studpred.pipeline.publish import publish
+
+    student = "SELECT min(student_id) FROM reporting.course_risk"
+    for table in ("daily_activity", "hourly_swipes", "daily_loans", "attendance", "submissions", "marks"):
+        where = "event_date > %s" if table.startswith(("daily", "hourly")) else "known_from > %s"
+        query(
+            warehouse,
+            f"DELETE FROM core.{table} WHERE student_id = ({student}) AND {where}",
+            as_of - timedelta(45),
+        )
+    publish(warehouse, settings, as_of)
 
 
 def run_night(warehouse, settings, as_of):

@@ -11,7 +11,7 @@ from studpred.models.retention import FAMILY
 from studpred.pipeline.examples import load_training
 from studpred.warehouse.database import Database
 from tests.commands import run_command
-from tests.support import query, run_night
+from tests.support import publish_with_a_queue, query, run_night
 
 
 def run(*arguments, **environment):
@@ -117,6 +117,7 @@ def test_one_command_replays_the_terms_before_go_live(trained_warehouse, campus,
     pd.testing.assert_frame_equal(read(trained_warehouse, statement), replayed)
     assert "finished terms" in run_command("replay", "--term", "2025SPR", "--as-of", campus.as_of).stderr
 
+    publish_with_a_queue(trained_warehouse, campus_settings, campus.as_of)
     guide = (
         (Path(__file__).parents[2] / "docs" / "registry.md")
         .read_text("utf-8")

@@ -1,6 +1,8 @@
 """A step that is forgotten in adding a topic, a dataset or a family fails here."""
 
+import re
 from importlib import import_module
+from pathlib import Path
 from pkgutil import iter_modules
 
 from studpred import models
@@ -9,6 +11,7 @@ from studpred.ingest.description import Kind
 from studpred.models.early_warning import topics
 from studpred.models.early_warning.inputs import build_inputs, find_prior
 from studpred.models.early_warning.starter import read_starter
+from studpred.paths import find_bundled
 from studpred.warehouse.database import read_query
 from tests.support import query
 
@@ -41,3 +44,10 @@ def test_every_table_that_a_family_lists_exists_and_has_its_query(warehouse):
     for listing in models.LISTINGS:
         for table in (name for name in listing.tables + listing.between_terms if ":" not in name):
             assert table in relations and "INSERT INTO" in read_query(f"publish/{table}")
+
+
+def test_every_query_that_the_code_names_exists():
+    folders = "|".join(path.name for path in find_bundled("sql").iterdir())
+    code = "".join(path.read_text("utf-8") for path in Path(models.__file__).parents[1].rglob("*.py"))
+    names = set(re.findall(rf'"((?:{folders})/[a-z_/]+:[a-z_]+)"', code))
+    assert len(names) > 300 and all(read_query(name) for name in names)

@@ -5,7 +5,7 @@ import logging
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -84,7 +84,7 @@ def simulate(
     shutil.rmtree(folder / "timeline", ignore_errors=True)
     timelines = {source: Timeline(folder / "timeline" / source) for source in SOURCES}
     _simulate_history(timelines, students, seed, calendar)
-    before_founding = (FOUNDED.astype("datetime64[D]") - 1).item()
+    before_founding = FOUNDED.astype("datetime64[D]").item() - timedelta(days=1)
     campus = SimulatedCampus(_write_settings(folder, calendar), urls, calendar, before_founding, timelines)
     logger.info("Writing the simulated source databases")
     campus.advance_to(as_of or mid_term or calendar[-1].find_date(MID_TERM_DAY))
