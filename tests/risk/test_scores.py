@@ -33,7 +33,7 @@ def test_newtons_method_agrees_with_scikit_learn():
     design, shares = random.normal(size=(500, 4)).astype("float32"), random.uniform(0.2, 1, 500)
     outcomes = (design @ [2, -1, 0, 0.5] + random.logistic(size=500) > 0).astype(int)
     expected = (
-        LogisticRegression(alpha=1 / 0.3 / shares.sum(), fit_intercept=False, tol=1e-8)
+        LogisticRegression(alpha=1 / 0.3, fit_intercept=False, tol=1e-8)
         .fit(design, outcomes, shares)
         .coef_[0]
     )
