@@ -10,7 +10,7 @@ test: .venv/installed-dev postgres browser proxies
 	$(BIN)/pytest -n 2 --dist loadfile
 
 test-slow: .venv/installed-dev .venv/installed-celery postgres browser redis proxies office mariadb
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m slow -n 2 --dist loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
