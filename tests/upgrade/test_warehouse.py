@@ -127,6 +127,8 @@ def test_every_stored_row_is_kept(before, migrated):
     # Grants are stored in a new form, and the latest grade forecasts gain outputs.
     for table in ("core.migrations", "publishing.adviser_logins", "publishing.own_students"):
         del columns[table]
+    # A flag now ends by dates alone.
+    columns["publishing.flags"] = columns["publishing.flags"].replace("term_code, ", "")
     columns["model.scores"] = (
         "run_id, term_code, course_code, student_id, outputs -> 'risk', outputs -> 'grade'"
     )
