@@ -8,12 +8,11 @@ WITH run AS (
 SELECT run_id, is_first, set_config('studpred.run_id', run_id::text, true) FROM run
 
 -- name: close_run
--- A row that was removed and put back is no change.
-DELETE FROM core.journal AS entry
-USING (
-    SELECT table_name, row_values FROM core.journal WHERE run_id = %(run_id)s GROUP BY 1, 2 HAVING sum(change) = 0
-) AS same
-WHERE run_id = %(run_id)s AND (entry.table_name, entry.row_values) = (same.table_name, same.row_values);
+-- A row that was removed and put back is no change. A join would loop, since this run is in no statistics yet.
+DELETE FROM core.journal WHERE ctid = ANY (ARRAY(
+    SELECT unnest(array_agg(ctid)) FROM core.journal WHERE run_id = %(run_id)s
+    GROUP BY table_name, row_values HAVING sum(change) = 0
+));
 
 UPDATE core.journal_runs SET is_accepted = %(is_accepted)s WHERE run_id = %(run_id)s;
 

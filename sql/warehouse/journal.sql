@@ -10,3 +10,9 @@ WHERE step_id = %(step_id)s
 
 -- name: release
 SELECT pg_advisory_unlock(core.lock_key('step ' || %(step_id)s))
+
+-- name: last_seconds
+-- How long each family's last scoring took. Training follows it closely enough.
+SELECT DISTINCT ON (subject) subject, extract(epoch FROM ended_at - started_at)::float8 AS seconds
+FROM core.steps WHERE step = 'score' AND status = 'done'
+ORDER BY subject, started_at DESC

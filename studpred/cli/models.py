@@ -77,8 +77,12 @@ def _run_each(
         except StudpredError as error:
             return error
 
+    # The longest go first, so that no core is left to finish alone.
+    seconds = dict(warehouse.fetch("warehouse/journal:last_seconds"))
     is_sound = True
-    for outcome in run_side_by_side([partial(run, name) for name in names]):
+    for outcome in run_side_by_side(
+        [partial(run, name) for name in sorted(names, key=lambda name: -seconds.get(name, 0))]
+    ):
         if isinstance(outcome, StudpredError):
             logger.error("Error: %s", outcome)
             is_sound = False
