@@ -110,7 +110,8 @@ class Fingerprints:
         with avoid_loops(stage.load.warehouse):
             compared = stage.fetch(
                 "ingest/snapshots:changed",
-                fingerprints=[str(sorted(str(row.fingerprint) for row in rows)) for rows in spelled.values()],
+                # With the codes as the source spells them, so that a former name's return is a change.
+                fingerprints=[str(sorted(str(tuple(row)) for row in rows)) for rows in spelled.values()],
                 salt=self._describe_reading(),
                 scope=self.whole_scope,
                 **_list_codes(spelled),

@@ -107,6 +107,21 @@ def test_renamed_terms_and_courses_keep_their_history_even_when_two_share_a_clas
     ) == [("spring", "-infinity", "infinity")]
 
 
+@pytest.mark.parametrize(("column", "old"), [("term_code", "2025-01"), ("course_code", "ART")])
+def test_a_name_that_changes_back_is_followed_though_nothing_else_has_changed(college, column, old):
+    tables = ("terms", "offerings", "enrolments")[column == "course_code" :]
+    college.run("INSERT INTO terms VALUES ('2025-09', '2025-09-01', '2025-12-19')")
+    college.load(0)
+    before = [read_rows(college.warehouse, f"core.{table}") for table in tables]
+    for night, (former, new) in enumerate([(old, "other"), ("other", old)], start=1):
+        college.run(
+            "".join(f"UPDATE {name} SET {column} = '{new}' WHERE {column} = '{former}';" for name in tables)
+        )
+        assert f"{former} is now {new}" in college.succeed("ingest", night=night)
+    college.load(3)
+    assert [read_rows(college.warehouse, f"core.{table}") for table in tables] == before
+
+
 def test_a_stated_merge_of_courses_or_terms_holds_while_the_source_keeps_the_old_codes(college):
     assert "no course CHE" in college.fail("course", "merge", "CHE", "ART")
     college.succeed("course", "merge", "BIO", "ART")
