@@ -12,6 +12,7 @@ x-airflow-environment: &airflow-environment
   AIRFLOW__CORE__FERNET_KEY: ${FERNET_KEY:?}
   AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION: "false"
   AIRFLOW__CORE__LOAD_EXAMPLES: "false"
+  AIRFLOW__CORE__MP_START_METHOD: fork # or each helper process imports Airflow again
   AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_USERS: admin:admin
   AIRFLOW__DATABASE__SQL_ALCHEMY_CONN: postgresql+psycopg2://airflow:${AIRFLOW_DATABASE_PASSWORD:?}@postgres:5432/airflow
   AIRFLOW__CELERY__RESULT_BACKEND: db+postgresql+psycopg2://airflow:${AIRFLOW_DATABASE_PASSWORD:?}@postgres:5432/airflow

@@ -169,6 +169,7 @@ def _choose_options(
         "core.dags_folder": find_bundled("dags"),
         "core.plugins_folder": find_bundled("plugins"),
         "core.load_examples": False,
+        "core.mp_start_method": "fork",  # or each worker imports Airflow again
         "core.dags_are_paused_at_creation": False,
         "core.hostname_callable": "socket.gethostname",
         "core.simple_auth_manager_users": f"{USER}:admin",

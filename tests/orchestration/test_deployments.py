@@ -170,7 +170,8 @@ def test_celery_workers_that_share_no_folder_predict_the_same_though_one_is_kill
             "/airflow",
         )
         for name, service in [*services.items(), *(("worker", worker) for worker in workers)]:
-            wait_for(lambda: compose.is_healthy(name, service), airflow.pause)  # noqa: B023
+            wait_for(lambda: compose.is_healthy(name, service) or not service.is_alive(), airflow.pause)  # noqa: B023
+            assert service.is_alive(), name
 
         assert airflow.follow(NIGHTLY, airflow.trigger(NIGHTLY, campus.as_of))
         assert all(any(worker.folder.glob("logs/*/*/task_id=*")) for worker in workers)
