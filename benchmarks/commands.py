@@ -96,6 +96,7 @@ class Installation:
 
 
 def install_today(campus: SimulatedCampus, server: EmbeddedPostgres) -> Installation:
+    (campus.settings_file.parent / "lists").mkdir()
     with campus.settings_file.open("a", encoding="utf-8") as settings:
         settings.write('\n[delivery]\nfolder = "lists"\n')
     compileall.compile_dir(CHECKOUT / "studpred", quiet=1)
