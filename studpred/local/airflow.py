@@ -169,7 +169,8 @@ def _choose_options(
         "core.dags_folder": find_bundled("dags"),
         "core.plugins_folder": find_bundled("plugins"),
         "core.load_examples": False,
-        "core.mp_start_method": "fork",  # or each worker imports Airflow again
+        # Unless forked, each worker imports Airflow again. Forking is safe only on Linux.
+        "core.mp_start_method": "fork" if sys.platform == "linux" else "spawn",
         "core.dags_are_paused_at_creation": False,
         "core.hostname_callable": "socket.gethostname",
         "core.simple_auth_manager_users": f"{USER}:admin",
